@@ -1,0 +1,116 @@
+package sync_test
+
+import (
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/deltasync/deltasync/internal/awstest"
+	"github.com/deltasync/deltasync/storage"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// released is all that a release stored when it published one table of testdata/.
+type released struct {
+	Fixture string
+	Syncs   []releasedSync
+	// Objects are by path under the table.
+	Objects map[string]releasedObject
+	// Tables are in the order of their creation, which gives each its identity.
+	Tables []releasedTable
+}
+
+type releasedSync struct {
+	Target      sync.Target
+	Version     *int64
+	Materialize bool
+	OnRefusal   sync.RefusalPolicy
+	Refused     sync.Cause
+}
+
+type releasedObject struct {
+	Text   string `json:",omitempty"`
+	Binary []byte `json:",omitempty"`
+	Stamp  string `json:",omitempty"`
+}
+
+type releasedTable struct {
+	Table      awstest.Table
+	Partitions []awstest.Partition
+}
+
+func (s releasedSync) options() sync.Options {
+	// The copies that wait for deletion in these files must never come due.
+	const grace = 200 * 365 * 24 * time.Hour
+	return sync.Options{Target: s.Target, Version: s.Version, Materialize: s.Materialize, OnRefusal: s.OnRefusal, Grace: grace}
+}
+
+func (r released) restore(t *testing.T) *lake {
+	l := fixtureLake(t, r.Fixture)
+	for path, object := range r.Objects {
+		body := append([]byte(object.Text), object.Binary...)
+		_, err := l.aws.S3.Store().Put(t.Context(), root+"/"+path, body, storage.PutOptions{Stamp: object.Stamp})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, stored := range r.Tables {
+		l.aws.Glue.PutTable("default", stored.Table)
+		l.aws.Glue.PutPartitions("default", stored.Table.Name, stored.Partitions...)
+	}
+	return l
+}
+
+// TestWhatAReleaseStoredNeedsNoWork opens the live tables, pins, native entries, copies and refusals
+// that each release stored. Never write those files again: users have their like.
+func TestWhatAReleaseStoredNeedsNoWork(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/released/*/*.json")
+	if len(paths) == 0 {
+		t.Fatal("no stored state to open")
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimPrefix(path, "testdata/released/"), func(t *testing.T) {
+			stored := readJSON[released](t, path)
+			l := stored.restore(t)
+			for _, s := range stored.Syncs {
+				l.findsNothingToDo(s)
+			}
+		})
+	}
+}
+
+func (l *lake) findsNothingToDo(s releasedSync) {
+	l.Helper()
+	hasNoSteps := func(command string, plan *sync.Plan, err error) {
+		l.Helper()
+		var cause sync.Cause
+		if refusal, ok := errors.AsType[*sync.Refusal](err); ok {
+			cause, err = refusal.Cause, nil
+		}
+		if err != nil || cause != s.Refused {
+			l.Fatalf("%s of %+v: got the error %v and the refusal %q", command, s, err, cause)
+		}
+		if !plan.Empty() {
+			steps, _ := json.Marshal(plan)
+			l.Fatalf("%s of %+v has work to do: %s", command, s, steps)
+		}
+	}
+
+	l.options = s.options()
+	plan, err := l.try()
+	hasNoSteps("sync", plan, err)
+	if s.Version == nil && plan.Mode != sync.Idle {
+		l.Fatalf("the state of %+v was not believed: %s", s, plan.Reason)
+	}
+
+	plan, err = l.syncer.Verify(l.Context(), root, s.Target)
+	hasNoSteps("verify", plan, err)
+	l.wroteNothing()
+
+	l.options.Full = true
+	plan, err = l.try()
+	hasNoSteps("sync --full", plan, err)
+}
