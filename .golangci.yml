@@ -6,6 +6,39 @@ run:
 
 linters:
   default: standard
+  enable: [depguard]
+  settings:
+    # Imports point down the map in CONTRIBUTING.md. Each rule names the layer that the folders below it may not use.
+    depguard:
+      rules:
+        test-kits:
+          files: ["!$test", "!**/internal/testkit/**", "!**/bench/**"]
+          deny:
+            - {pkg: github.com/deltasync/deltasync/internal/testkit, desc: only tests and benchmarks use the test kits}
+        one-table:
+          files: ["!$test", "!**/cmd/**", "!**/bench/**", "!**/internal/testkit/**", "!**/internal/lake/**"]
+          deny:
+            - {pkg: github.com/deltasync/deltasync/internal/lake, desc: only commands work on many tables}
+            - {pkg: github.com/deltasync/deltasync/sync, desc: the parts of a sync do not call it}
+        building-blocks:
+          files:
+            - "!$test"
+            - "**/catalog/**"
+            - "**/manifest/**"
+            - "**/ddl/**"
+            - "**/deltalog/**"
+            - "**/storage/**"
+            - "**/internal/parquet/**"
+            - "**/internal/aws/**"
+          deny:
+            - {pkg: github.com/deltasync/deltasync/internal/table, desc: a building block knows nothing of a sync}
+        plumbing:
+          files: ["!$test", "**/storage/**", "**/internal/parquet/**", "**/internal/aws/**"]
+          deny:
+            - {pkg: github.com/deltasync/deltasync/catalog, desc: the lowest layer knows no table}
+            - {pkg: github.com/deltasync/deltasync/manifest, desc: the lowest layer knows no table}
+            - {pkg: github.com/deltasync/deltasync/ddl, desc: the lowest layer knows no table}
+            - {pkg: github.com/deltasync/deltasync/deltalog, desc: the lowest layer knows no table}
 
 issues:
   max-issues-per-linter: 0

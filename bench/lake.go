@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
 	"github.com/deltasync/deltasync/manifest"
 )
 

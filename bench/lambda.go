@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/awstest"
-	"github.com/deltasync/deltasync/internal/event"
-	"github.com/deltasync/deltasync/internal/event/eventtest"
+	"github.com/deltasync/deltasync/internal/lake/event"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/eventtest"
 )
 
 // These are the defaults of template.yaml.

@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/athenaquery"
+	"github.com/deltasync/deltasync/internal/aws/athenaquery"
 )
 
 // replaceBatch is how many partitions are missing at a time while they are replaced.

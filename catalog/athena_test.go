@@ -7,7 +7,7 @@ import (
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
 )
 
 func TestAthenaWritesByDDL(t *testing.T) {

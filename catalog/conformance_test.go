@@ -13,9 +13,9 @@ import (
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/awstest"
-	"github.com/deltasync/deltasync/internal/memcatalog"
-	"github.com/deltasync/deltasync/internal/memstore"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/memcatalog"
+	"github.com/deltasync/deltasync/internal/testkit/memstore"
 )
 
 // fixture is a catalog, and a table that is not yet in it.

@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/glue"
 
 	"github.com/deltasync/deltasync/catalog"
-	"github.com/deltasync/deltasync/internal/awsconfig"
-	"github.com/deltasync/deltasync/internal/awserr"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
+	"github.com/deltasync/deltasync/internal/aws/awserr"
 )
 
 func TestEndpointGlue(t *testing.T) {

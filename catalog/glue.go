@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/awserr"
+	"github.com/deltasync/deltasync/internal/aws/awserr"
 )
 
 // Glue's error codes.

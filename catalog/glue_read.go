@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/backoff"
+	"github.com/deltasync/deltasync/internal/aws/backoff"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
 )
 
 func (f fixture) wantRequests(server *awstest.Server, want int, operations ...string) {

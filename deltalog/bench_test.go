@@ -8,7 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 )
 
 // BenchmarkSnapshot reads 100,000 files in 1,000 partitions from memory.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 )
 
 func TestChangesCostOneListingAndOneRequestACommit(t *testing.T) {

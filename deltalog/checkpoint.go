@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/deltasync/deltasync/internal/columns"
+	"github.com/deltasync/deltasync/internal/parquet/columns"
 	"github.com/deltasync/deltasync/storage"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/deltasync/deltasync/internal/columns"
+	"github.com/deltasync/deltasync/internal/parquet/columns"
 )
 
 // A rowsReader reads one kind of action, from columns that it has added to a scan.

@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/deltatest"
-	"github.com/deltasync/deltasync/internal/memstore"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/memstore"
 	"github.com/deltasync/deltasync/storage"
 )
 

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 )
 
 var awkwardValues = []string{"", "a", "a b", "a/b", "a%b", "a%20b", "a+b", "a=b", "a#b", "é", `"\`}

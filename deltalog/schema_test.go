@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 )
 
 func oneColumn(kind, metadata string) string {

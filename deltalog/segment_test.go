@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/deltatest"
-	"github.com/deltasync/deltasync/internal/memstore"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/memstore"
 )
 
 func TestTheListingDecidesWhateverTheHintSays(t *testing.T) {

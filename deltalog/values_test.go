@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/deltatest"
-	"github.com/deltasync/deltasync/internal/memstore"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/memstore"
 )
 
 func rawFile(action, uri, values string) deltatest.Action {

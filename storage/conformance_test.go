@@ -16,8 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/deltasync/deltasync/internal/awstest"
-	"github.com/deltasync/deltasync/internal/memstore"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/memstore"
 	"github.com/deltasync/deltasync/storage"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/deltasync/deltasync/internal/awsconfig"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
 	"github.com/deltasync/deltasync/storage"
 )
 

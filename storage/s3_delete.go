@@ -15,8 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/deltasync/deltasync/internal/awserr"
-	"github.com/deltasync/deltasync/internal/backoff"
+	"github.com/deltasync/deltasync/internal/aws/awserr"
+	"github.com/deltasync/deltasync/internal/aws/backoff"
 )
 
 const (

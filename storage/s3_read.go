@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/deltasync/deltasync/internal/awserr"
-	"github.com/deltasync/deltasync/internal/backoff"
+	"github.com/deltasync/deltasync/internal/aws/awserr"
+	"github.com/deltasync/deltasync/internal/aws/backoff"
 )
 
 // Get implements Store. If the connection breaks, reading goes on from the same

@@ -15,8 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/deltasync/deltasync/internal/awserr"
-	"github.com/deltasync/deltasync/internal/awstest"
+	"github.com/deltasync/deltasync/internal/aws/awserr"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
 	"github.com/deltasync/deltasync/storage"
 )
 

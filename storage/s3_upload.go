@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/deltasync/deltasync/internal/awserr"
+	"github.com/deltasync/deltasync/internal/aws/awserr"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/awstest"
-	"github.com/deltasync/deltasync/internal/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 	"github.com/deltasync/deltasync/sync"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/engines"
+	"github.com/deltasync/deltasync/internal/table/engines"
 	"github.com/deltasync/deltasync/storage"
 )
 

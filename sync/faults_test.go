@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/deltasync/deltasync/internal/awstest"
-	"github.com/deltasync/deltasync/internal/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
 )

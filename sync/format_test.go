@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/deltasync/deltasync/internal/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
 )

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/plain"
+	"github.com/deltasync/deltasync/internal/table/plain"
 	"github.com/deltasync/deltasync/storage"
 )
 

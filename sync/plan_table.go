@@ -8,7 +8,7 @@ import (
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/plain"
+	"github.com/deltasync/deltasync/internal/table/plain"
 )
 
 // planTable returns the change that the catalog table needs, or nil.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/plain"
+	"github.com/deltasync/deltasync/internal/table/plain"
 	"github.com/deltasync/deltasync/manifest"
 	"github.com/deltasync/deltasync/storage"
 )

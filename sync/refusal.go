@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/plain"
+	"github.com/deltasync/deltasync/internal/table/plain"
 )
 
 // Cause is the kind of a refusal.

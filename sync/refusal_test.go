@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 	"github.com/deltasync/deltasync/sync"
 )
 

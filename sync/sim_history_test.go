@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/deltatest"
-	"github.com/deltasync/deltasync/internal/plain"
+	"github.com/deltasync/deltasync/internal/table/plain"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 )
 
 // edition is what should be published of one version of one of the tables that

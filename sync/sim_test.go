@@ -21,8 +21,8 @@ import (
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/memcatalog"
-	"github.com/deltasync/deltasync/internal/memstore"
+	"github.com/deltasync/deltasync/internal/testkit/memcatalog"
+	"github.com/deltasync/deltasync/internal/testkit/memstore"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
 )

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/inspect"
-	"github.com/deltasync/deltasync/internal/rowcount"
-	"github.com/deltasync/deltasync/internal/terminal"
+	"github.com/deltasync/deltasync/internal/lake/inspect"
+	"github.com/deltasync/deltasync/internal/lake/rowcount"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
 	"github.com/deltasync/deltasync/sync"
 )
 

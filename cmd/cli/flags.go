@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/deltasync/deltasync/internal/timestamp"
+	"github.com/deltasync/deltasync/internal/lake/timestamp"
 )
 
 // The flags that are settings have no variable here. Package config reads those

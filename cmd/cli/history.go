@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/terminal"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
 )
 
 func (a *app) historyCommand() *cobra.Command {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/deltasync/deltasync/internal/config"
-	"github.com/deltasync/deltasync/internal/inspect"
-	"github.com/deltasync/deltasync/internal/terminal"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/inspect"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
 )
 
 func (a *app) inspectCommand() *cobra.Command {

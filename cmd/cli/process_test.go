@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
 )
 
 const orders = "s3://lake/orders"

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/deltasync/deltasync/internal/inspect"
-	"github.com/deltasync/deltasync/internal/terminal"
+	"github.com/deltasync/deltasync/internal/lake/inspect"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
 	"github.com/deltasync/deltasync/sync"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/deltasync/deltasync/internal/awsconfig"
-	"github.com/deltasync/deltasync/internal/connect"
-	"github.com/deltasync/deltasync/internal/terminal"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
+	"github.com/deltasync/deltasync/internal/lake/connect"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
 )
 
 // app is one run of the program.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/rowcount"
-	"github.com/deltasync/deltasync/internal/terminal"
+	"github.com/deltasync/deltasync/internal/lake/rowcount"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
 	"github.com/deltasync/deltasync/manifest"
 	"github.com/deltasync/deltasync/sync"
 )

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/deltasync/deltasync/internal/config"
-	"github.com/deltasync/deltasync/internal/discover"
-	"github.com/deltasync/deltasync/internal/terminal"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/discover"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
 )
 
 // tablesAtOnce bounds memory as well as requests: each table holds a snapshot.

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/athenaquery"
-	"github.com/deltasync/deltasync/internal/config"
-	"github.com/deltasync/deltasync/internal/rowcount"
-	"github.com/deltasync/deltasync/internal/terminal"
+	"github.com/deltasync/deltasync/internal/aws/athenaquery"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/rowcount"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
 	"github.com/deltasync/deltasync/sync"
 )
 

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/deltasync/deltasync/internal/awsconfig"
-	"github.com/deltasync/deltasync/internal/awstest"
-	"github.com/deltasync/deltasync/internal/connect"
-	"github.com/deltasync/deltasync/internal/event/eventtest"
-	"github.com/deltasync/deltasync/internal/queue"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
+	"github.com/deltasync/deltasync/internal/lake/connect"
+	"github.com/deltasync/deltasync/internal/lake/queue"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
+	"github.com/deltasync/deltasync/internal/testkit/eventtest"
 )
 
 // queueName is the name that the template's evaluation gives the queue.

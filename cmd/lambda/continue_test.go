@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/catalog"
-	"github.com/deltasync/deltasync/internal/config"
-	"github.com/deltasync/deltasync/internal/memcatalog"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/testkit/memcatalog"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
 )

@@ -17,10 +17,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
-	"github.com/deltasync/deltasync/internal/awsconfig"
-	"github.com/deltasync/deltasync/internal/connect"
-	"github.com/deltasync/deltasync/internal/event/eventtest"
-	"github.com/deltasync/deltasync/internal/queue"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
+	"github.com/deltasync/deltasync/internal/lake/connect"
+	"github.com/deltasync/deltasync/internal/lake/queue"
+	"github.com/deltasync/deltasync/internal/testkit/eventtest"
 	"github.com/deltasync/deltasync/storage"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"github.com/deltasync/deltasync/internal/awsconfig"
-	"github.com/deltasync/deltasync/internal/connect"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
+	"github.com/deltasync/deltasync/internal/lake/connect"
 )
 
 // version is set by the release build.

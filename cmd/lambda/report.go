@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/metrics"
+	"github.com/deltasync/deltasync/internal/lake/metrics"
 	"github.com/deltasync/deltasync/sync"
 )
 

@@ -8,10 +8,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/config"
-	"github.com/deltasync/deltasync/internal/discover"
-	"github.com/deltasync/deltasync/internal/event"
-	"github.com/deltasync/deltasync/internal/queue"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/discover"
+	"github.com/deltasync/deltasync/internal/lake/event"
+	"github.com/deltasync/deltasync/internal/lake/queue"
 )
 
 var errNowhere = errors.New("the sweep has nowhere to look; give it a url, or give the configuration rules that match")

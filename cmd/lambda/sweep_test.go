@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/event"
-	"github.com/deltasync/deltasync/internal/event/eventtest"
+	"github.com/deltasync/deltasync/internal/lake/event"
+	"github.com/deltasync/deltasync/internal/testkit/eventtest"
 	"github.com/deltasync/deltasync/storage"
 )
 

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/awserr"
-	"github.com/deltasync/deltasync/internal/config"
-	"github.com/deltasync/deltasync/internal/event"
+	"github.com/deltasync/deltasync/internal/aws/awserr"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/event"
 	"github.com/deltasync/deltasync/sync"
 )
 

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/deltasync/deltasync/internal/awstest"
-	"github.com/deltasync/deltasync/internal/config"
-	"github.com/deltasync/deltasync/internal/metrics"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/metrics"
+	"github.com/deltasync/deltasync/internal/testkit/awstest"
 )
 
 const keyARN = "arn:aws:kms:us-east-1:123456789012:key/1234abcd"

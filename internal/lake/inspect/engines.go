@@ -1,0 +1,141 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/engines"
+	"github.com/deltasync/deltasync/storage"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// The engines of a report, in its order.
+const (
+	AthenaManifest   = "athena-manifest"
+	AthenaNative     = "athena-native"
+	RedshiftSpectrum = "redshift-spectrum"
+)
+
+// Limits that AWS documents.
+const (
+	maxNativeReaderVersion = 3
+	maxSpectrumColumns     = 1598
+)
+
+// Engine says whether one engine can read the table as it is.
+type Engine struct {
+	Name     string `json:"name"`
+	Readable bool   `json:"readable"`
+	// Reasons says why not, and Remedy what would help.
+	Reasons []string `json:"reasons,omitempty"`
+	Remedy  string   `json:"remedy,omitempty"`
+	// Notes says what to know where it can.
+	Notes []string `json:"notes,omitempty"`
+}
+
+func verdict(name string, reasons, notes []string) Engine {
+	if len(reasons) > 0 {
+		return Engine{Name: name, Reasons: reasons}
+	}
+	return Engine{Name: name, Readable: true, Notes: notes}
+}
+
+// judgeManifests asks sync itself, so that the two cannot disagree.
+func judgeManifests(ctx context.Context, syncer *sync.Syncer, root string) (Engine, error) {
+	definition, err := syncer.Define(ctx, root, sync.Options{}, false)
+	if refusal, ok := errors.AsType[*sync.Refusal](err); ok {
+		return Engine{Name: AthenaManifest, Reasons: []string{refusal.Reason}, Remedy: refusal.Remedy}, nil
+	}
+	if err != nil {
+		return Engine{}, err
+	}
+	return verdict(AthenaManifest, nil, definition.Warnings), nil
+}
+
+func judgeNative(head deltalog.Head, obstacle error) Engine {
+	var reasons, notes []string
+	version := head.Protocol.MinReaderVersion
+	if version > maxNativeReaderVersion {
+		reasons = append(reasons, fmt.Sprintf("the table needs reader version %d, and Athena stops at %d", version, maxNativeReaderVersion))
+	}
+	if gaps := engines.NativeGaps(head.Protocol); len(gaps) > 0 {
+		reasons = append(reasons, "Athena's Delta reader lacks "+strings.Join(gaps, ", "))
+	}
+	if len(reasons) == 0 && obstacle != nil {
+		reasons = append(reasons, obstacle.Error())
+	}
+	if version > 1 {
+		notes = append(notes, "Athena's CREATE TABLE takes only reader version 1; register it with sync --format native")
+	}
+	return verdict(AthenaNative, reasons, notes)
+}
+
+// judgeSpectrum adds Spectrum's own rules to those of any reader of manifests.
+func judgeSpectrum(manifests Engine, root string, snapshot *deltalog.Snapshot) Engine {
+	var reasons, notes []string
+	if !manifests.Readable {
+		reasons = append(reasons, "it reads the same manifests as Athena, and they are refused")
+	}
+	if snapshot == nil {
+		return verdict(RedshiftSpectrum, reasons, nil)
+	}
+	if columns := len(snapshot.Schema.Columns); columns > maxSpectrumColumns {
+		reasons = append(reasons, fmt.Sprintf("the table has %d columns, and Spectrum takes %d", columns, maxSpectrumColumns))
+	}
+	for _, rule := range spectrumRules {
+		if breach := firstBreach(root, snapshot, rule.broken); breach != "" {
+			reasons = append(reasons, fmt.Sprintf(rule.reason, breach))
+		}
+	}
+	if len(snapshot.Partitions) == 0 && len(snapshot.Schema.Partition) == 0 {
+		notes = append(notes, "the manifest is empty, which older editions of Redshift's guide call an error")
+	}
+	return verdict(RedshiftSpectrum, reasons, notes)
+}
+
+// spectrumRules are asked of each file, beside another file of its manifest.
+var spectrumRules = []struct {
+	broken func(root, file, neighbour string) bool
+	reason string
+}{
+	{
+		func(root, file, _ string) bool { return bucket(deltalog.URL(root, file)) != bucket(root) },
+		"it needs files to be in their manifest's bucket, and %s is not",
+	},
+	{
+		func(_, file, neighbour string) bool { return path.Dir(file) != path.Dir(neighbour) },
+		"it needs the files of a partition to share one folder, and those listed with %s do not",
+	},
+	{
+		func(_, file, _ string) bool {
+			name := path.Base(file)
+			return strings.ContainsAny(name[:1], "._#") || strings.HasSuffix(name, "~")
+		},
+		"it skips files with names like %s",
+	},
+}
+
+// firstBreach returns the least path in a partition that breaks a rule, or "".
+func firstBreach(root string, snapshot *deltalog.Snapshot, broken func(root, file, neighbour string) bool) string {
+	first := ""
+	for _, partition := range snapshot.Partitions {
+		least := partition.Files[0].Path
+		for _, file := range partition.Files {
+			least = min(least, file.Path)
+		}
+		for _, file := range partition.Files {
+			if (first == "" || file.Path < first) && broken(root, file.Path, least) {
+				first = file.Path
+			}
+		}
+	}
+	return first
+}
+
+func bucket(url string) string {
+	return strings.TrimSuffix(url, storage.Key(url))
+}

@@ -1,0 +1,189 @@
+package inspect
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/lake/rowcount"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/memstore"
+	"github.com/deltasync/deltasync/sync"
+)
+
+const (
+	root = "s3://lake/t"
+	day  = 24 * time.Hour
+)
+
+type fixture struct {
+	*deltatest.Table
+	t     *testing.T
+	store *memstore.Store
+}
+
+func create(t *testing.T, d deltatest.Definition, files ...deltatest.File) fixture {
+	if d.Columns == nil {
+		d.Columns = deltatest.Columns("id long", "_p integer")
+	}
+	var adds []deltatest.Action
+	for _, file := range files {
+		adds = append(adds, deltatest.Add(file))
+	}
+	store := memstore.New()
+	return fixture{deltatest.Create(t, store, root, d, adds...), t, store}
+}
+
+func (f fixture) report(after time.Duration) *Report {
+	f.t.Helper()
+	report, err := Table(f.t.Context(), &sync.Syncer{Store: f.store}, root, time.Now().Add(after))
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	return report
+}
+
+func in(partition, path string) deltatest.File {
+	return deltatest.File{Path: path, Values: map[string]string{"_p": partition}, Size: 100, Rows: 10}
+}
+
+// holed has the vector that the protocol spells out as its example of a relative one.
+func holed(file deltatest.File) deltatest.File {
+	file.Vector = &deltalog.DeletionVector{StorageType: "u", PathOrInlineDv: "ab^-aqEH.-t@S}K{vb[*k^", Offset: new(int32(1)), SizeInBytes: 40, Cardinality: 6}
+	return file
+}
+
+const vectorPath = "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin"
+
+var byP = []string{"_p"}
+
+func TestEngines(t *testing.T) {
+	wide := deltatest.Columns("_p integer")
+	for i := range maxSpectrumColumns {
+		wide = append(wide, deltatest.Column{Name: fmt.Sprint("c", i), Type: "long"})
+	}
+	// Each verdict is "" for readable, or else part of the reason.
+	for name, c := range map[string]struct {
+		definition                  deltatest.Definition
+		files                       []deltatest.File
+		manifests, native, spectrum string
+	}{
+		"plain":              {files: []deltatest.File{in("1", "a/1"), in("1", "a/2"), in("2", "b/1")}},
+		"vectors unused":     {definition: deltatest.Definition{Features: []string{"deletionVectors"}}, files: []deltatest.File{in("1", "a")}},
+		"vectors in use":     {deltatest.Definition{Features: []string{"deletionVectors"}}, []deltatest.File{holed(in("1", "a"))}, "deletion vectors", "", "refused"},
+		"V2 checkpoints":     {definition: deltatest.Definition{Features: []string{"v2Checkpoint"}}, native: "lacks v2Checkpoint"},
+		"unknown feature":    {deltatest.Definition{Features: []string{"warp"}}, nil, "warp", "lacks warp", "refused"},
+		"bad partition":      {deltatest.Definition{}, []deltatest.File{in("one", "a")}, "one", "one", "refused"},
+		"random prefixes":    {files: []deltatest.File{in("1", "x/1"), in("1", "y/2")}, spectrum: "share one folder"},
+		"shallow clone":      {files: []deltatest.File{in("1", "s3://other/t/1")}, spectrum: "s3://other/t/1 is not"},
+		"a name that hides":  {files: []deltatest.File{in("1", "a/#1")}, spectrum: "names like a/#1"},
+		"too many columns":   {definition: deltatest.Definition{Columns: wide}, spectrum: "1599 columns"},
+		"as many as allowed": {definition: deltatest.Definition{Columns: wide[:maxSpectrumColumns]}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.definition.PartitionBy = byP
+			report := create(t, c.definition, c.files...).report(0)
+			for i, want := range []string{c.manifests, c.native, c.spectrum} {
+				if got := report.Engines[i]; got.Readable != (want == "") || !strings.Contains(strings.Join(got.Reasons, "\n"), want) {
+					t.Errorf("got %+v, want %q", got, want)
+				}
+			}
+			if len(report.Columns) < 2 {
+				t.Errorf("the report has the columns %v", report.Columns)
+			}
+		})
+	}
+}
+
+func TestSize(t *testing.T) {
+	f := create(t, deltatest.Definition{PartitionBy: byP, Features: []string{"deletionVectors"}}, in("1", "a"), holed(in("2", "b")))
+	f.Commit(deltatest.Raw(`{"add":{"path":"c","partitionValues":{"_p":"2"},"size":7,"modificationTime":0,"dataChange":true}}`))
+	want := &Size{Files: 3, Bytes: 207, Partitions: 2, Tally: rowcount.Tally{Rows: 14, DeletedRows: 6, FilesWithoutStats: 1}}
+	if diff := cmp.Diff(want, f.report(0).Size); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestVacuum(t *testing.T) {
+	gone, old, recent := in("1", "_p=1/gone"), in("1", "_p=1/old"), in("1", "_p=1/recent")
+	f := create(t, deltatest.Definition{
+		PartitionBy: byP, Features: []string{"deletionVectors"},
+		Configuration: map[string]string{retentionProperty: "interval 2 days"},
+	}, holed(in("1", "_p=1/live a%b")), gone, old, recent)
+	f.Commit(deltatest.Remove(gone), deltatest.Remove(old),
+		deltatest.Raw(fmt.Sprintf(`{"remove":{"path":%q,"deletionTimestamp":%d,"dataChange":true}}`, recent.Path, time.Now().Add(2*day).UnixMilli())))
+	for path, size := range map[string]int{
+		old.Path: 1, "_p=1/of-a-failed-writer": 10, "_change_data/_p=1/cdc": 100, recent.Path: 1000,
+		// None of these counts.
+		"_p=1/live a%b": 1, vectorPath: 1, "_p=1/.old.crc": 1, "_p=1/": 0, "metadata/v1.json": 1,
+		"_deltasync/copies/c.parquet": 1, "_symlink_format_manifest/_p=1/manifest": 1,
+	} {
+		f.Put(root+"/"+path, make([]byte, size))
+	}
+	f.Put(root+"2/neighbour", []byte("x"))
+
+	for after, want := range map[time.Duration]Vacuum{
+		1 * day: {Later: Amount{4, 1111}},
+		3 * day: {Now: Amount{3, 111}, Later: Amount{1, 1000}},
+		5 * day: {Now: Amount{4, 1111}},
+	} {
+		want.RetentionSeconds = 2 * 86400
+		if diff := cmp.Diff(&want, f.report(after).Upkeep.Vacuum); diff != "" {
+			t.Errorf("after %v: %s", after, diff)
+		}
+	}
+}
+
+func TestRetention(t *testing.T) {
+	for interval, want := range map[string]time.Duration{
+		"":                        7 * day,
+		"interval 1 week":         7 * day,
+		" INTERVAL 30 DAYS":       30 * day,
+		"2 days 12 hours":         60 * time.Hour,
+		"interval 0 seconds":      0,
+		"interval 100000000 days": 200 * 365 * day,
+	} {
+		if got, err := parseRetention(interval); err != nil || got != want {
+			t.Errorf("%q: got %v, %v; want %v", interval, got, err, want)
+		}
+	}
+	for _, interval := range []string{"interval", "7", "interval 1 month", "interval -1 day", "NaN days"} {
+		report := create(t, deltatest.Definition{Configuration: map[string]string{retentionProperty: interval}}).report(0)
+		if report.Upkeep.Vacuum != nil || !strings.Contains(strings.Join(report.Warnings, ""), retentionProperty) {
+			t.Errorf("%q: got %+v and the warnings %q", interval, report.Upkeep.Vacuum, report.Warnings)
+		}
+	}
+}
+
+func TestSmallFiles(t *testing.T) {
+	var files []deltatest.File
+	for partition, count := range map[string]int{"1": TooMany - 1, "2": TooMany, "": TooMany + 1} {
+		large := in(partition, partition+"-large")
+		large.Size = SmallBytes
+		files = append(files, large)
+		for i := range count {
+			files = append(files, in(partition, fmt.Sprint(partition, "-", i)))
+		}
+	}
+	want := SmallFiles{Partitions: 2, Amount: Amount{21, 2100}, Worst: []Crowded{{"_p=NULL", Amount{11, 1100}}, {"_p=2", Amount{10, 1000}}}}
+	if diff := cmp.Diff(want, create(t, deltatest.Definition{PartitionBy: byP}, files...).report(0).Upkeep.SmallFiles); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestCommitsSinceTheCheckpoint(t *testing.T) {
+	f := create(t, deltatest.Definition{})
+	f.Commit()
+	if diff := cmp.Diff(Log{CommitsSinceCheckpoint: 2}, f.report(0).Upkeep.Log); diff != "" {
+		t.Error(diff)
+	}
+	f.Checkpoint(deltatest.Classic)
+	f.Commit()
+	if diff := cmp.Diff(Log{Checkpoint: new(int64(1)), CommitsSinceCheckpoint: 1}, f.report(0).Upkeep.Log); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -1,0 +1,133 @@
+// Package rowcount checks a published table from the reader's side: an engine
+// counts its rows, and the log's statistics say how many there should be.
+package rowcount
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// Tally is what the log knows of a version's rows.
+type Tally struct {
+	// Rows leaves out deleted rows, and files without statistics.
+	Rows int64 `json:"rows"`
+	// DeletedRows is the rows that deletion vectors hide.
+	DeletedRows       int64 `json:"deletedRows"`
+	FilesWithoutStats int   `json:"filesWithoutStats"`
+}
+
+// FromLog adds up a snapshot that was read with deltalog.RowCounts.
+func FromLog(snapshot *deltalog.Snapshot) (tally Tally) {
+	for _, partition := range snapshot.Partitions {
+		for _, file := range partition.Files {
+			var deleted int64
+			if file.DeletionVector != nil {
+				deleted = file.DeletionVector.Cardinality
+			}
+			tally.DeletedRows += deleted
+			if file.Rows < 0 {
+				tally.FilesWithoutStats++
+			} else {
+				tally.Rows += file.Rows - deleted
+			}
+		}
+	}
+	return tally
+}
+
+// Comparison is the two counts of one version's rows.
+type Comparison struct {
+	Version int64 `json:"version"`
+	Log     int64 `json:"log"`
+	Athena  int64 `json:"athena"`
+}
+
+// Engine runs a SELECT.
+type Engine interface {
+	FirstRow(ctx context.Context, query string) ([]string, error)
+}
+
+// tries bounds the queries that one comparison pays for.
+const tries = 3
+
+// Compare counts the rows of a published table. A count proves nothing if a sync
+// overlapped it, so it is then made again.
+func Compare(ctx context.Context, syncer *sync.Syncer, engine Engine, root string, target sync.Target) (*Comparison, error) {
+	before, err := served(ctx, syncer, root, target)
+	if err != nil {
+		return nil, err
+	}
+	for range tries {
+		comparison, err := compareAt(ctx, deltalog.New(syncer.Store, root), engine, target, before.version)
+		if err != nil {
+			return nil, err
+		}
+		after, err := served(ctx, syncer, root, target)
+		if err != nil {
+			return nil, err
+		}
+		if after == before && !after.syncing {
+			return comparison, nil
+		}
+		before = after
+	}
+	return nil, fmt.Errorf("rows were not checked: the table changed during each of %d counts; try when it is quiet, or check a pin", tries)
+}
+
+type serving struct {
+	version int64
+	syncing bool
+}
+
+// served says which version a query reads now.
+func served(ctx context.Context, syncer *sync.Syncer, root string, target sync.Target) (serving, error) {
+	rows, err := syncer.Status(ctx, root, target)
+	if err != nil {
+		return serving{}, err
+	}
+	status := rows[0]
+	switch {
+	case target.Format == ddl.Native: // Athena reads the log itself.
+		return serving{version: status.DeltaVersion}, nil
+	case status.PublishedVersion == sync.NoVersion:
+		return serving{}, errors.New("rows were not checked: no version is published; sync the table first")
+	}
+	return serving{status.PublishedVersion, status.Syncing}, nil
+}
+
+func compareAt(ctx context.Context, log *deltalog.Log, engine Engine, target sync.Target, version int64) (*Comparison, error) {
+	snapshot, err := log.Snapshot(ctx, version, deltalog.RowCounts)
+	if err != nil {
+		return nil, fmt.Errorf("rows were not checked: %w", err)
+	}
+	tally := FromLog(snapshot)
+	if tally.FilesWithoutStats > 0 {
+		return nil, fmt.Errorf("rows were not checked: the log has no row count for %s of version %d; have the writer collect statistics, or leave out --query",
+			terminal.Count(tally.FilesWithoutStats, "data file"), version)
+	}
+	row, err := engine.FirstRow(ctx, "SELECT count(*) FROM "+Quote(target))
+	if err != nil {
+		return nil, fmt.Errorf("counting rows: %w", err)
+	}
+	if len(row) == 1 {
+		if count, err := strconv.ParseInt(row[0], 10, 64); err == nil {
+			return &Comparison{Version: version, Log: tally.Rows, Athena: count}, nil
+		}
+	}
+	return nil, fmt.Errorf("counting rows: Athena answered %q, which is not one number", row)
+}
+
+// Quote spells a table's name for a SELECT, which takes double quotes where DDL
+// takes backticks.
+func Quote(target sync.Target) string {
+	quote := func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+	return quote(target.Database) + "." + quote(target.Table)
+}

@@ -1,0 +1,90 @@
+package plain_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/plain"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// The copiers have no store, so any I/O would panic.
+func TestJudgeByTheLogAlone(t *testing.T) {
+	whole := deltalog.File{Path: "a"}
+	for name, c := range map[string]struct {
+		copier *plain.Copier
+		file   deltalog.File
+		want   *plain.Misread
+	}{
+		"ordinary":        {unmapped(field("a", long)), whole, nil},
+		"vector":          {unmapped(), named, &plain.Misread{Cause: plain.DeletionVectors, Detail: "2 deleted rows"}},
+		"empty vector":    {unmapped(), deltalog.File{DeletionVector: &deltalog.DeletionVector{}}, nil},
+		"names agree":     {byName(9, mapped("ID", "id", 1, long)), whole, nil},
+		"integer to long": {unmapped(field("a", typ(deltalog.Long, integer))), whole, nil},
+		"byte to integer": {unmapped(field("a", typ(deltalog.Integer, typ(deltalog.Byte)))), whole, nil},
+		"more digits":     {unmapped(field("a", decimal(18, 2, decimal(5, 2)))), whole, nil},
+		"nested field named": {byName(2, mapped("s", "s", 1, arrayOf(structOf(mapped("x", "y", 2, long))))), whole,
+			&plain.Misread{Cause: plain.ColumnMapping, Detail: `column "s.element.x" is stored as "y"`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := c.copier.Judge(t.Context(), c.file)
+			if diff := cmp.Diff(c.want, got); diff != "" || err != nil || c.copier.ReadsFooters() {
+				t.Errorf("got error %v, ReadsFooters %v, and (-want +got):\n%s", err, c.copier.ReadsFooters(), diff)
+			}
+			if n := testing.AllocsPerRun(10, func() { _, _ = c.copier.Judge(t.Context(), whole) }); n > 0 {
+				t.Errorf("judging takes %v allocations", n)
+			}
+		})
+	}
+}
+
+func TestJudgeByTheFooter(t *testing.T) {
+	const none, byID = deltalog.MappingNone, deltalog.MappingID
+	price, huge, a := decimal(12, 2, integer), decimal(25, 2, decimal(5, 2)), mapped("a", "a", 1, long)
+	withID := func(id int) parquet.Node { return parquet.FieldID(parquet.Int(64), id) }
+	for name, c := range map[string]struct {
+		mapping deltalog.ColumnMapping
+		column  deltalog.Field
+		file    parquet.Group
+		want    string
+	}{
+		"written before widening": {none, field("a", price), parquet.Group{"A": parquet.Int(32)},
+			`type widening: column "a" is stored as integer, and is now decimal(12,2)`},
+		"written after widening": {none, field("a", price), parquet.Group{"a": parquet.Decimal(2, 12, parquet.Int64Type)}, ""},
+		"written in between":     {none, field("a", price), parquet.Group{"a": parquet.Decimal(2, 10, parquet.Int64Type)}, ""},
+		"a larger scale": {none, field("a", decimal(7, 4, decimal(5, 2))), parquet.Group{"a": parquet.Decimal(2, 5, parquet.Int32Type)},
+			`type widening: column "a" is stored as decimal(5,2), and is now decimal(7,4)`},
+		"past 64 bits, from an integer": {none, field("a", huge), parquet.Group{"a": parquet.Decimal(2, 5, parquet.Int32Type)},
+			`type widening: column "a" is stored as decimal(5,2), and is now decimal(25,2)`},
+		"past 64 bits, from bytes": {none, field("a", huge), parquet.Group{"a": parquet.Decimal(2, 5, parquet.FixedLenByteArrayType(3))}, ""},
+		"column not yet there":     {none, field("a", price), parquet.Group{"b": parquet.Int(32)}, ""},
+		"in a list": {none, field("a", arrayOf(typ(deltalog.TimestampNTZ, typ(deltalog.Date)))), parquet.Group{"a": parquet.List(parquet.Date())},
+			`type widening: column "a.element" is stored as date, and is now timestamp_ntz`},
+		"id and name agree": {byID, a, parquet.Group{"a": withID(1), "dropped": withID(2)}, ""},
+		"id under another name": {byID, a, parquet.Group{"a": withID(2), "b": withID(1)},
+			`column mapping: column "a" is stored as "b"`},
+		"name of a dropped column": {byID, a, parquet.Group{"a": withID(2)},
+			`column mapping: column "a" shares its name with a stored field that lacks its id`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newTable(t, write(t, c.file, nil))
+			copier := newCopier(s, c.mapping, 2, c.column)
+			misread, err := copier.Judge(t.Context(), s.file)
+			check(t, err)
+			var got string
+			if misread != nil {
+				got = string(misread.Cause) + ": " + misread.Detail
+			}
+			if got != c.want || s.reads.Load() != 1 || !copier.ReadsFooters() {
+				t.Errorf("got %q in %d reads, want %q in one", got, s.reads.Load(), c.want)
+			}
+			if _, err := copier.Judge(t.Context(), deltalog.File{Path: "gone"}); !errors.Is(err, storage.ErrNotFound) {
+				t.Errorf("a missing file gave %v", err)
+			}
+		})
+	}
+}

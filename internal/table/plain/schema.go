@@ -1,0 +1,107 @@
+package plain
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/parquet/parquetfile"
+)
+
+// place is a column, or anything nested in one.
+type place struct {
+	// path holds logical names, and "element", "key" or "value".
+	path []string
+	typ  deltalog.Type
+	// field is the place itself or, inside an array or map, the field that holds it.
+	field deltalog.Field
+}
+
+func (p place) String() string { return strings.Join(p.path, ".") }
+
+func (p place) child(name string, t deltalog.Type) place {
+	return place{path: append(p.path[:len(p.path):len(p.path)], name), typ: t, field: p.field}
+}
+
+// children lists an array's element, a map's key and value, or a struct's fields.
+func (p place) children() []place {
+	switch p.typ.Kind {
+	case deltalog.Array:
+		return []place{p.child("element", *p.typ.Element)}
+	case deltalog.Map:
+		return []place{p.child("key", *p.typ.Key), p.child("value", *p.typ.Value)}
+	}
+	children := make([]place, len(p.typ.Fields))
+	for i, f := range p.typ.Fields {
+		children[i] = p.child(f.Name, f.Type)
+		children[i].field = f
+	}
+	return children
+}
+
+// row is the struct whose fields are the columns.
+func row(columns []deltalog.Field) place {
+	return place{typ: deltalog.Type{Kind: deltalog.Struct, Fields: columns}}
+}
+
+// places yields the columns and all that they hold, parents first.
+func places(columns []deltalog.Field) iter.Seq[place] {
+	return func(yield func(place) bool) { row(columns).descend(yield) }
+}
+
+func (p place) descend(yield func(place) bool) bool {
+	for _, child := range p.children() {
+		if !yield(child) || !child.descend(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// fields finds the fields of one struct of a file.
+type fields struct {
+	byID   map[int32]*parquetfile.Node
+	byName map[string]*parquetfile.Node
+	folded map[string]*parquetfile.Node
+}
+
+func fieldsOf(n *parquetfile.Node) fields {
+	f := fields{map[int32]*parquetfile.Node{}, map[string]*parquetfile.Node{}, map[string]*parquetfile.Node{}}
+	for _, child := range n.Children {
+		if child.ID != 0 {
+			f.byID[child.ID] = child
+		}
+		f.byName[child.Name] = child
+		f.folded[strings.ToLower(child.Name)] = child
+	}
+	return f
+}
+
+// named ignores case, as Delta and the engines do, but prefers an exact match.
+func (f fields) named(name string) *parquetfile.Node {
+	if n := f.byName[name]; n != nil {
+		return n
+	}
+	return f.folded[strings.ToLower(name)]
+}
+
+// holding returns the node that a Delta reader takes for field, or nil.
+func (f fields) holding(field deltalog.Field, mapping deltalog.ColumnMapping) *parquetfile.Node {
+	if mapping == deltalog.MappingID {
+		return f.byID[field.ID]
+	}
+	return f.named(field.PhysicalName)
+}
+
+// fits reports whether a node is nested the way a type is.
+func fits(n *parquetfile.Node, t deltalog.Type) bool {
+	switch t.Kind {
+	case deltalog.Struct:
+		return n.Shape == parquetfile.Struct
+	case deltalog.Array:
+		return n.Shape == parquetfile.List
+	case deltalog.Map:
+		return n.Shape == parquetfile.Map
+	}
+	return n.Shape == parquetfile.Leaf
+}
