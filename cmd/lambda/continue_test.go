@@ -57,7 +57,7 @@ func TestFirstSyncThatOutlastsAnInvocationIsContinued(t *testing.T) {
 		if err != nil || !plan.Empty() || plan.Totals.Partitions != partitions {
 			t.Fatalf("after %d invocations the table is not whole: %v\n%s", invocations, err, &r.output)
 		}
-		if written := store.manifests.Load(); invocations <= renewAt || written != partitions || strings.Contains(r.output.String(), `"ERROR"`) {
+		if written := store.manifests.Load(); invocations <= requeueAt || written != partitions || strings.Contains(r.output.String(), `"ERROR"`) {
 			t.Errorf("%d invocations wrote %d manifests:\n%s", invocations, written, &r.output)
 		}
 	})

@@ -1,16 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	gosync "sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/aws/aws-lambda-go/lambdacontext"
 
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/connect"
@@ -26,14 +23,14 @@ type messageQueue interface {
 	Send(ctx context.Context, queue string, bodies []string, delay time.Duration) error
 }
 
-// handler outlives its invocations, and with it the clients and the settings.
+// handler outlives its invocations, and with it the clients and the configuration.
 type handler struct {
-	sync     func(ctx context.Context, table string, job config.Job) (*sync.Plan, error)
-	store    func(url string) storage.Store
-	queue    messageQueue
-	getenv   func(string) string
-	log      *slog.Logger
-	settings settings
+	sync   func(ctx context.Context, table string, job config.Job) (*sync.Plan, error)
+	store  func(url string) storage.Store
+	queue  messageQueue
+	getenv func(string) string
+	log    *slog.Logger
+	cache  configCache
 }
 
 func newHandler(connector *connect.Connector, getenv func(string) string, log *slog.Logger) *handler {
@@ -52,9 +49,9 @@ func newHandler(connector *connect.Connector, getenv func(string) string, log *s
 type invocation struct {
 	*handler
 	report reporter
-	// Syncs stop when work ends, and are no longer waited for when patience does.
+	// Syncs are told to stop when syncCtx ends, and are no longer waited for when waitCtx does.
 	// That leaves time to tell the queue, and to reply.
-	work, patience context.Context
+	syncCtx, waitCtx context.Context
 	// halfTime is when a sync that starts no longer has a fair chance to finish.
 	halfTime time.Time
 	queued   bool
@@ -65,7 +62,6 @@ type invocation struct {
 // Invoke answers a batch from SQS with the messages that failed, and any other
 // event with an error if it did.
 func (h *handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
-	batch := event.Parse(payload)
 	left := 15 * time.Minute
 	if deadline, ok := ctx.Deadline(); ok {
 		left = time.Until(deadline)
@@ -73,82 +69,71 @@ func (h *handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	margin := min(left/5, 10*time.Second)
 	ctx, cancel := context.WithTimeout(ctx, left-margin/4)
 	defer cancel()
-	work, stopWork := context.WithTimeout(ctx, left-margin)
-	defer stopWork()
-	patience, stopWaiting := context.WithTimeout(ctx, left-margin/2)
+	syncCtx, stopSyncs := context.WithTimeout(ctx, left-margin)
+	defer stopSyncs()
+	waitCtx, stopWaiting := context.WithTimeout(ctx, left-margin/2)
 	defer stopWaiting()
 
-	in := &invocation{handler: h, report: h.reporter(ctx), work: work, patience: patience, halfTime: time.Now().Add(left / 2), queued: batch.Queued}
-	in.config = gosync.OnceValues(func() (*config.Config, error) { return h.settings.current(work, h.store, h.getenv, in.report) })
-	in.tables = newTables(batch.Messages)
+	batch := event.Parse(payload)
+	in := &invocation{
+		handler:  h,
+		report:   h.reporter(ctx),
+		syncCtx:  syncCtx,
+		waitCtx:  waitCtx,
+		halfTime: time.Now().Add(left / 2),
+		queued:   batch.Queued,
+		tables:   newTables(batch.Messages),
+	}
+	in.config = gosync.OnceValues(func() (*config.Config, error) { return h.currentConfig(syncCtx, in.report) })
 
 	errs := make([]error, len(batch.Messages))
 	var group gosync.WaitGroup
 	for i, message := range batch.Messages {
-		group.Go(func() { errs[i] = in.settle(ctx, message, in.handle(ctx, message)) })
+		group.Go(func() {
+			undone := in.runTasks(ctx, message)
+			errs[i] = in.scheduleRetry(ctx, message, undone)
+		})
 	}
 	group.Wait()
-
-	reply := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
-	for i, err := range errs {
-		if err != nil && !batch.Queued {
-			return nil, err
-		} else if err != nil {
-			reply.BatchItemFailures = append(reply.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: batch.Messages[i].ID})
-		}
-	}
-	return json.Marshal(reply)
+	return reply(batch, errs)
 }
 
-func (h *handler) reporter(ctx context.Context) reporter {
-	r := reporter{log: h.log, function: cmp.Or(h.getenv("AWS_LAMBDA_FUNCTION_NAME"), "deltasync")}
-	if invoked, ok := lambdacontext.FromContext(ctx); ok {
-		r.log = r.log.With("requestId", invoked.AwsRequestID)
-	}
-	return r
-}
-
-// remainder is what is left of a message after an invocation's work on it.
-type remainder struct {
-	// fault is what went wrong.
-	fault error
-	// tasks met a busy table or ran out of time, as delay says.
-	tasks []event.Task
-	delay error
-}
-
-func (r *remainder) add(task event.Task, err error) {
-	switch {
-	case postponed(err):
-		r.tasks, r.delay = append(r.tasks, task), err
-	case r.fault == nil:
-		r.fault = err
-	}
-}
-
-func postponed(err error) bool {
-	return errors.Is(err, sync.ErrBusy) || errors.Is(err, sync.ErrUnfinished)
-}
-
-func (in *invocation) handle(ctx context.Context, message event.Message) remainder {
-	left := remainder{fault: message.Err}
+// runTasks does all that a message asks for. A commit is a task for syncTask, in table.go.
+func (in *invocation) runTasks(ctx context.Context, message event.Message) undoneWork {
 	if message.Err != nil {
 		in.report.failure("unreadable event", message.Err, slog.String("messageId", message.ID))
 	}
-	tasks, errs := message.Tasks, make([]error, len(message.Tasks))
+	errs := make([]error, len(message.Tasks))
 	var group gosync.WaitGroup
-	for i := range tasks {
+	for i, task := range message.Tasks {
 		group.Go(func() {
-			if tasks[i].Kind == event.Sweep {
-				errs[i] = in.sweep(ctx, message.Queue, tasks[i])
+			if task.Kind == event.Sweep {
+				errs[i] = in.sweep(ctx, message.Queue, task)
 			} else {
-				errs[i] = in.syncTask(tasks[i])
+				errs[i] = in.syncTask(task)
 			}
 		})
 	}
 	group.Wait()
-	for i, err := range errs {
-		left.add(tasks[i], err)
+
+	undone := undoneWork{failure: message.Err}
+	for i, task := range message.Tasks {
+		undone.add(task, errs[i])
 	}
-	return left
+	return undone
+}
+
+// reply takes the error of each message of the batch.
+func reply(batch event.Batch, errs []error) ([]byte, error) {
+	failures := []events.SQSBatchItemFailure{}
+	for i, err := range errs {
+		if err == nil {
+			continue
+		}
+		if !batch.Queued {
+			return nil, err
+		}
+		failures = append(failures, events.SQSBatchItemFailure{ItemIdentifier: batch.Messages[i].ID})
+	}
+	return json.Marshal(events.SQSEventResponse{BatchItemFailures: failures})
 }

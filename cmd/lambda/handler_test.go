@@ -249,7 +249,7 @@ func TestBusyTableNeverReachesTheDeadLetterQueue(t *testing.T) {
 					t.Fatal("a queue that allows five deliveries would give up")
 				}
 			}
-			if last := r.options[len(r.options)-1]; *last.Covering != 7 || slices.Max(r.delays) != soon {
+			if last := r.options[len(r.options)-1]; *last.Covering != 7 || slices.Max(r.delays) != postponeDelay {
 				t.Errorf("the last try had %+v, after delays of %v", last, r.delays)
 			}
 		})
@@ -258,11 +258,11 @@ func TestBusyTableNeverReachesTheDeadLetterQueue(t *testing.T) {
 
 func TestMessageStaysFailedUnlessHandedOn(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
-		old := event.Task{Kind: event.Sync, URL: "s3://lake/busy", Since: time.Now().Add(-maxRenewalAge - time.Minute)}
-		expect(t, "after a day", invoke(t, r.handler, delivery(old.Body(), renewAt)), "0")
+		old := event.Task{Kind: event.Sync, URL: "s3://lake/busy", Since: time.Now().Add(-maxRequeueAge - time.Minute)}
+		expect(t, "after a day", invoke(t, r.handler, delivery(old.Body(), requeueAt)), "0")
 		r.queueErr = errors.New("unreachable")
 		expect(t, "first delivery", invoke(t, r.handler, delivery(commit("busy", 7), 1)), "0")
-		expect(t, "late delivery", invoke(t, r.handler, delivery(commit("busy", 7), renewAt)), "0")
+		expect(t, "late delivery", invoke(t, r.handler, delivery(commit("busy", 7), requeueAt)), "0")
 		expect(t, "sent", r.sent)
 	})
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/deltasync/deltasync/internal/lake/queue"
 )
 
-var errNowhere = errors.New("the sweep has nowhere to look; give it a url, or give the configuration rules that match")
+var errNoRoots = errors.New("the sweep has nowhere to look; " +
+	"give it a url, or give the configuration rules that match")
 
 // sweeper finds tables, and has each of them synced.
 type sweeper struct {
@@ -26,8 +27,8 @@ type sweeper struct {
 
 	pending        []event.Task
 	found, skipped int
-	// left is what the syncs of a direct invocation left undone.
-	left remainder
+	// undone is what is left of the syncs of a direct invocation.
+	undone undoneWork
 }
 
 // sweep is safe to repeat: at worst a table is queued twice.
@@ -36,7 +37,8 @@ func (in *invocation) sweep(ctx context.Context, queueARN string, task event.Tas
 	if err != nil {
 		return err
 	}
-	s, started := &sweeper{invocation: in, rules: rules, task: task, queueARN: queueARN}, time.Now()
+	started := time.Now()
+	s := &sweeper{invocation: in, rules: rules, task: task, queueARN: queueARN}
 	next, err := s.search(ctx)
 	if err == nil {
 		err = s.flush(ctx)
@@ -52,38 +54,48 @@ func (in *invocation) sweep(ctx context.Context, queueARN string, task event.Tas
 		return err
 	case next != nil:
 		in.report.log.LogAttrs(ctx, slog.LevelInfo, "sweep", append(attrs, slog.String("continuesAt", next.From))...)
-		return in.handOn(ctx, queueARN, []event.Task{*next}, 0)
+		return in.requeue(ctx, queueARN, []event.Task{*next}, 0)
 	}
 	level := slog.LevelInfo
 	if s.found == 0 && task.From == "" {
 		level = slog.LevelWarn // The prefix or the rules are probably wrong.
 	}
 	in.report.log.LogAttrs(ctx, level, "sweep", attrs...)
-	return cmp.Or(s.left.fault, s.left.delay)
+	return s.undone.err()
 }
 
 // search returns the task that continues the sweep, if it runs out of time.
 func (s *sweeper) search(ctx context.Context) (*event.Task, error) {
 	roots := s.rules.RootsWithin(s.task.URL)
 	if s.task.URL == "" {
-		if roots = s.rules.Roots(); len(roots) == 0 {
-			return nil, errNowhere
+		roots = s.rules.Roots()
+		if len(roots) == 0 {
+			return nil, errNoRoots
 		}
 	}
 	for _, root := range roots {
-		options := discover.Options{Rules: s.rules}
 		if root < s.task.Root {
 			continue
-		} else if root == s.task.Root {
+		}
+		options := discover.Options{Rules: s.rules}
+		if root == s.task.Root {
 			options.From = s.task.From
 		}
-		for url, err := range discover.Tables(s.work, s.store(root), root, options) {
+		for url, err := range discover.Tables(s.syncCtx, s.store(root), root, options) {
 			if stop, ok := errors.AsType[*discover.Interrupted](err); ok {
 				next := s.task
 				next.Root, next.From = root, stop.At
 				return &next, nil
 			}
-			if err = s.take(ctx, url, err, url == root && len(roots) == 1); err != nil {
+			switch onlyFolder := url == root && len(roots) == 1; {
+			case err == nil:
+				err = s.add(ctx, url)
+			case !onlyFolder: // The next sweep tries this folder again.
+				s.skipped++
+				s.report.failure("unreadable folder", err, slog.String("location", url))
+				continue
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -91,19 +103,11 @@ func (s *sweeper) search(ctx context.Context) (*event.Task, error) {
 	return nil, nil
 }
 
-// take deals with one find. A folder that cannot be read is left to the next
-// sweep, unless it is all that there is to sweep.
-func (s *sweeper) take(ctx context.Context, url string, err error, whole bool) error {
-	switch {
-	case err != nil && whole:
-		return err
-	case err != nil:
-		s.skipped++
-		s.report.failure("unreadable folder", err, slog.String("location", url))
-		return nil
-	}
+// add has a table synced, once there are enough for a batch.
+func (s *sweeper) add(ctx context.Context, url string) error {
 	s.found++
-	if s.pending = append(s.pending, event.Task{Kind: event.Sync, URL: url, Full: s.task.Full}); len(s.pending) < queue.MaxBatch {
+	s.pending = append(s.pending, event.Task{Kind: event.Sync, URL: url, Full: s.task.Full})
+	if len(s.pending) < queue.MaxBatch {
 		return nil
 	}
 	return s.flush(ctx)
@@ -113,10 +117,12 @@ func (s *sweeper) flush(ctx context.Context) error {
 	tasks := s.pending
 	s.pending = nil
 	if !s.queued {
-		message, inner := event.Message{Tasks: tasks}, *s.invocation
-		inner.tables = newTables([]event.Message{message})
-		left := inner.handle(ctx, message)
-		s.left.fault, s.left.delay = cmp.Or(s.left.fault, left.fault), cmp.Or(s.left.delay, left.delay)
+		message := event.Message{Tasks: tasks}
+		batch := *s.invocation
+		batch.tables = newTables([]event.Message{message})
+		undone := batch.runTasks(ctx, message)
+		s.undone.failure = cmp.Or(s.undone.failure, undone.failure)
+		s.undone.postponedBy = cmp.Or(s.undone.postponedBy, undone.postponedBy)
 		return nil
 	}
 	bodies := make([]string, len(tasks))

@@ -1,0 +1,113 @@
+package main
+
+import (
+	gosync "sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/deltasync/deltasync/internal/lake/event"
+	"github.com/deltasync/deltasync/sync"
+)
+
+const (
+	// maxTables is the template's batch size, so that no table waits for another.
+	maxTables = 10
+	// maxFullTables spares memory in a full sweep, where every run holds a snapshot.
+	maxFullTables = 3
+)
+
+// tables is what a batch asks of each table that it names.
+type tables struct {
+	byURL            map[string]*table
+	limit, fullLimit *semaphore.Weighted
+}
+
+// table is synced at most once in a batch, by whichever message gets to it first.
+type table struct {
+	url  string
+	full bool
+	// covering is the highest version that the events name, unless a task wants
+	// whatever is newest.
+	covering *int64
+
+	start  gosync.Once
+	done   chan struct{}
+	result syncResult
+}
+
+func newTables(messages []event.Message) tables {
+	all := tables{
+		byURL:     map[string]*table{},
+		limit:     semaphore.NewWeighted(maxTables),
+		fullLimit: semaphore.NewWeighted(maxFullTables),
+	}
+	for _, message := range messages {
+		for _, task := range message.Tasks {
+			if task.Kind == event.Sync {
+				all.add(task.URL, task)
+				all.add(task.Alternative, task)
+			}
+		}
+	}
+	return all
+}
+
+func (all tables) add(url string, task event.Task) {
+	t := all.byURL[url]
+	switch {
+	case url == "":
+		return
+	case t == nil:
+		t = &table{url: url, covering: task.Version, done: make(chan struct{})}
+		all.byURL[url] = t
+	case task.Version == nil || t.covering != nil && *task.Version > *t.covering:
+		t.covering = task.Version
+	}
+	t.full = t.full || task.Full
+}
+
+// limitsOf returns the semaphores that a table's sync must hold, in the order to take them.
+func (all tables) limitsOf(t *table) []*semaphore.Weighted {
+	if t.full && t.covering == nil {
+		return []*semaphore.Weighted{all.fullLimit, all.limit}
+	}
+	return []*semaphore.Weighted{all.limit}
+}
+
+// syncResult is how a table's syncs went.
+type syncResult struct {
+	// plan is that of a sync that got as far as having one.
+	plan *sync.Plan
+	// err is nil where there is nothing to try again, as after a refusal.
+	err error
+}
+
+// add takes in one sync. The first failure outranks an error that only postpones.
+func (r *syncResult) add(plan *sync.Plan, err error) {
+	if plan != nil {
+		r.plan = plan
+	}
+	if err != nil && (r.err == nil || postpones(r.err)) {
+		r.err = err
+	}
+}
+
+func (r syncResult) has(version int64) bool { return r.plan != nil && r.plan.Version >= version }
+
+// published reports whether the version was new to the sync.
+func (r syncResult) published(version int64) bool {
+	return r.has(version) && r.plan.Mode != sync.Idle && r.plan.PreviousVersion < version
+}
+
+// errorOfAmbiguousKey returns the error of whichever reading of a key the commit belongs to.
+func errorOfAmbiguousKey(first, second syncResult, version int64) error {
+	switch {
+	case second.published(version), first.err == nil && !first.has(version):
+		return second.err
+	case postpones(second.err) && first.err == nil:
+		return second.err
+	case first.err != nil && !postpones(first.err) && second.has(version):
+		return second.err // The wrong reading may lie where the role cannot read.
+	}
+	return first.err
+}
