@@ -48,7 +48,8 @@ func (a *app) define(ctx context.Context, job config.Job, partitions bool, r *re
 	// An escape means the same in a string literal, but not in a name.
 	for _, column := range slices.Concat(table.Columns, table.PartitionKeys) {
 		if !a.json && terminal.Escape(column.Name) != column.Name {
-			r.warn(fmt.Sprintf("the name of column %s is printed with escapes, which SQL will not undo; take the statement from --json", column.Name))
+			r.warn(fmt.Sprintf("the name of column %s is printed with escapes, which SQL will not undo; "+
+				"take the statement from --json", column.Name))
 		}
 	}
 	return nil

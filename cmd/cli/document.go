@@ -55,10 +55,12 @@ func newResult(t table) *result { return &result{table: t, Warnings: []string{}}
 
 // end records how the work on a table ended.
 func (r *result) end(ctx context.Context, err error) *result {
-	if r.ExitCode = exitCodeOf(err); err == nil {
+	r.ExitCode = exitCodeOf(err)
+	if err == nil {
 		return r
 	}
-	if r.interrupted = ctx.Err() != nil && r.ExitCode == exitFailed; r.interrupted {
+	r.interrupted = ctx.Err() != nil && r.ExitCode == exitFailed
+	if r.interrupted {
 		err = errInterrupted
 	}
 	cause := strings.TrimPrefix(err.Error(), r.Location+": ")
@@ -74,7 +76,8 @@ func (r *result) warn(warnings ...string) {
 }
 
 func (r *result) setPlan(plan *sync.Plan) {
-	if r.Plan = plan; plan != nil {
+	r.Plan = plan
+	if plan != nil {
 		r.warn(plan.Warnings...)
 	}
 }
@@ -94,19 +97,19 @@ func (a *app) print(text func(*terminal.Writer)) {
 	}
 }
 
-func (a *app) complain(message string) {
+func (a *app) printError(message string) {
 	a.console.Message(terminal.Red.Of("error:"), terminal.Text(" "+message))
 }
 
 // report shows a result, and adds it to the document.
-func (a *app) report(r *result, text func(*terminal.Writer, *result)) {
+func (a *app) report(r *result, text printer) {
 	for _, warning := range r.Warnings {
 		a.console.Message(terminal.Yellow.Of("warning:"), terminal.Text(" "+r.Name+": "+warning))
 	}
 	a.print(func(w *terminal.Writer) { text(w, r) })
 	// Drift is a result, and an interruption is reported once for all tables.
 	if r.Error != nil && r.ExitCode != exitDrift && !r.interrupted {
-		a.complain(r.Error.Message)
+		a.printError(r.Error.Message)
 	}
 	if !a.json {
 		r.Plan = nil // The plans of a whole lake need not fit in memory.
@@ -117,42 +120,45 @@ func (a *app) report(r *result, text func(*terminal.Writer, *result)) {
 // finish ends the run with err, which is about no one table.
 func (a *app) finish(err error) exitCode {
 	d := &a.document
-	a.sumUpFailures()
-	if d.ExitCode = exitCodeOf(err); err != nil {
+	a.summarizeFailures()
+	d.ExitCode = exitCodeOf(err)
+	if err != nil {
 		d.Error = &failure{Kind: d.ExitCode.kind(), Message: err.Error()}
-		a.complain(d.Error.Message)
+		a.printError(d.Error.Message)
 	}
 	d.ExitCode = d.exitCode()
 	var encoding error
 	if a.json {
 		a.console.Result(func(w *terminal.Writer) { encoding = w.JSON(d) })
 	}
-	if err := errors.Join(encoding, a.console.Close()); err != nil {
-		a.complain("cannot print the result: " + err.Error())
+	err = errors.Join(encoding, a.console.Close())
+	if err != nil {
+		a.printError("cannot print the result: " + err.Error())
 		return worse(d.ExitCode, exitFailed)
 	}
 	return d.ExitCode
 }
 
-// sumUpFailures names the tables that went wrong, whose messages may have
+// summarizeFailures names the tables that went wrong, whose messages may have
 // scrolled away.
-func (a *app) sumUpFailures() {
-	tables, byMishap := map[string]bool{}, map[string][]string{}
+func (a *app) summarizeFailures() {
+	tables := map[string]bool{}
+	byOutcome := map[string][]string{}
 	for _, r := range a.document.Results {
 		tables[r.Location] = true
-		byMishap[r.mishap()] = append(byMishap[r.mishap()], r.Name)
+		byOutcome[r.outcome()] = append(byOutcome[r.outcome()], r.Name)
 	}
-	for _, mishap := range []string{"drifted", "refused", "failed", "unfinished"} {
-		if names := slices.Compact(byMishap[mishap]); len(names) > 0 && len(tables) > 1 {
-			a.complain(fmt.Sprintf("%d of %d tables %s: %s", len(names), len(tables), mishap, some(names)))
+	for _, outcome := range []string{"drifted", "refused", "failed", "unfinished"} {
+		if names := slices.Compact(byOutcome[outcome]); len(names) > 0 && len(tables) > 1 {
+			a.printError(fmt.Sprintf("%d of %d tables %s: %s", len(names), len(tables), outcome, shortList(names)))
 		}
 	}
 }
 
-func (r *result) mishap() string {
+func (r *result) outcome() string {
 	switch {
 	case r.ExitCode == exitDone:
-		return ""
+		return "done"
 	case r.ExitCode == exitDrift:
 		return "drifted"
 	case r.ExitCode == exitRefused:
@@ -166,7 +172,7 @@ func (r *result) mishap() string {
 // maxListed is how many of a long list are spelled out.
 const maxListed = 10
 
-func some(names []string) string {
+func shortList(names []string) string {
 	if len(names) <= maxListed {
 		return strings.Join(names, ", ")
 	}

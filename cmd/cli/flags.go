@@ -24,9 +24,11 @@ func addNamingFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.String("database", "", "catalog database `NAME` (default: as last synced, or \"default\")")
 	flags.String("table", "", "catalog table `NAME` (default: as last synced, or the folder's name)")
-	addChoice(cmd, "catalog", "`KIND` of catalog: glue (the default on S3), athena, or file (local default)", "glue", "athena", "file")
+	addChoice(cmd, "catalog", "`KIND` of catalog: glue (the default on S3), athena, or file (local default)",
+		"glue", "athena", "file")
 	flags.String("catalog-id", "", "use the Glue catalog of this AWS `ACCOUNT`")
-	addChoice(cmd, "format", "`KIND` of table: symlink (the default), or native for Athena's Delta reader", "symlink", "native")
+	addChoice(cmd, "format", "`KIND` of table: symlink (the default), or native for Athena's Delta reader",
+		"symlink", "native")
 	flags.String("config", "", "read settings and rules from this YAML `FILE`, local or on S3")
 }
 
@@ -51,12 +53,14 @@ func addRecursiveFlag(cmd *cobra.Command) {
 
 func addChoice(cmd *cobra.Command, name, usage string, choices ...string) {
 	cmd.Flags().String(name, "", usage)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+	complete := cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
 }
 
 // tableName is the name that this run gives to every table, if it gives one.
 func tableName(cmd *cobra.Command) string {
-	return cmp.Or(strings.TrimSpace(cmd.Flag("table").Value.String()), strings.TrimSpace(os.Getenv("DELTASYNC_TABLE")))
+	flag := cmd.Flag("table").Value.String()
+	return cmp.Or(strings.TrimSpace(flag), strings.TrimSpace(os.Getenv("DELTASYNC_TABLE")))
 }
 
 func oneArgument(cmd *cobra.Command, args []string) error {
@@ -118,7 +122,8 @@ func (v durationValue) Type() string   { return "duration" }
 func (v durationValue) String() string { return v.duration.String() }
 
 func (v durationValue) Set(text string) (err error) {
-	if *v.duration, err = time.ParseDuration(text); err != nil {
+	*v.duration, err = time.ParseDuration(text)
+	if err != nil {
 		*v.duration, err = time.ParseDuration(text + "s")
 	}
 	if err != nil || *v.duration < 0 {
@@ -133,7 +138,9 @@ func (v endpointValue) Type() string   { return "url" }
 func (v endpointValue) String() string { return *v.url }
 
 func (v endpointValue) Set(text string) error {
-	if u, err := url.Parse(text); text != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	u, err := url.Parse(text)
+	valid := err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+	if text != "" && !valid {
 		return errors.New("write it like http://localhost:4566")
 	}
 	*v.url = text

@@ -51,8 +51,12 @@ func printHistory(w *terminal.Writer, r *result, limit int) {
 	}}
 	for _, c := range r.Commits {
 		rows = append(rows, []terminal.Span{
-			text(strconv.FormatInt(c.Version, 10)).Right(), text(terminal.Time(c.Time)), text(cmp.Or(c.Operation, "-")),
-			text(terminal.Number(c.Added)).Right(), text(terminal.Number(c.Removed)).Right(), text(terminal.Bytes(c.BytesAdded)).Right(),
+			text(strconv.FormatInt(c.Version, 10)).Right(),
+			text(terminal.Time(c.Time)),
+			text(cmp.Or(c.Operation, "-")),
+			text(terminal.Number(c.Added)).Right(),
+			text(terminal.Number(c.Removed)).Right(),
+			text(terminal.Bytes(c.BytesAdded)).Right(),
 		})
 	}
 	w.Columns("", rows)

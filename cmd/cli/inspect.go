@@ -28,7 +28,8 @@ the table's whole folder, and changes nothing.`,
 		Args: oneArgument,
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
 			return a.oneTable(cmd, args[0], func(ctx context.Context, r *result) (err error) {
-				r.Report, err = inspect.Table(ctx, a.connector.Syncer(r.Location, config.Access{}), r.Location, time.Now())
+				syncer := a.connector.Syncer(r.Location, config.Access{})
+				r.Report, err = inspect.Table(ctx, syncer, r.Location, time.Now())
 				if err == nil {
 					r.warn(r.Report.Warnings...)
 				}
@@ -64,10 +65,11 @@ func overview(report *inspect.Report) (lines fields) {
 	lines.add("Name", report.Name)
 	lines.add("Description", report.Description)
 	lines.add("Version", fmt.Sprintf("%d, written %s UTC", report.Version, terminal.Time(report.Modified)))
-	if report.Protocol.MinReaderVersion == 0 { // The log could not be read that far.
+	protocol := report.Protocol
+	if protocol.MinReaderVersion == 0 { // The log could not be read that far.
 		return lines
 	}
-	lines.add("Protocol", fmt.Sprintf("reader %d, writer %d", report.Protocol.MinReaderVersion, report.Protocol.MinWriterVersion))
+	lines.add("Protocol", fmt.Sprintf("reader %d, writer %d", protocol.MinReaderVersion, protocol.MinWriterVersion))
 	lines.add("Features", cmp.Or(strings.Join(report.Features, ", "), "none that a reader needs"))
 	partitions := "none"
 	if len(report.PartitionColumns) > 0 {
@@ -157,12 +159,13 @@ func upkeepRows(upkeep *inspect.Upkeep) (lines fields) {
 	case small.Partitions == 0:
 		lines.add("Small files", fmt.Sprintf("fine: no partition has %d files under %s", inspect.TooMany, limit))
 	case small.Worst[0].Partition == "":
-		lines.add("Small files", fmt.Sprintf("%s under %s each; OPTIMIZE would merge them", describeAmount(small.Amount), limit))
+		lines.add("Small files", fmt.Sprintf("%s under %s each; OPTIMIZE would merge them",
+			describeAmount(small.Amount), limit))
 	default:
 		lines.add("Small files", fmt.Sprintf("%s with %d or more files under %s; OPTIMIZE would merge them",
 			terminal.Count(small.Partitions, "partition"), inspect.TooMany, limit))
-		for _, crowded := range small.Worst {
-			lines.add("", "  "+crowded.Partition+": "+describeAmount(crowded.Amount))
+		for _, worst := range small.Worst {
+			lines.add("", "  "+worst.Partition+": "+describeAmount(worst.Amount))
 		}
 	}
 	lines.add("VACUUM", describeVacuum(upkeep.Vacuum))

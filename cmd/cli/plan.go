@@ -18,6 +18,11 @@ type step struct {
 	bytes int64
 }
 
+// row shows the step after a sign or a word.
+func (s step) row(first terminal.Span) []terminal.Span {
+	return []terminal.Span{first, terminal.Text(s.noun), terminal.Text(s.name), terminal.Faint.Of(s.reason)}
+}
+
 // groups returns a plan's steps, those of one noun and action together.
 func groups(plan *sync.Plan) [][]step {
 	var all [][]step
@@ -25,7 +30,8 @@ func groups(plan *sync.Plan) [][]step {
 	add := func(s step) {
 		key := step{action: s.action, noun: s.noun}
 		if _, ok := index[key]; !ok {
-			index[key], all = len(all), append(all, nil)
+			index[key] = len(all)
+			all = append(all, nil)
 		}
 		all[index[key]] = append(all[index[key]], s)
 	}
@@ -75,8 +81,8 @@ var actions = map[sync.Action]struct {
 	sync.Rebuild: {terminal.Red.Of("-/+"), [2]string{"to rebuild", "rebuilt"}},
 }
 
-// sumUp counts a plan's steps in one line.
-func sumUp(plan *sync.Plan, when tense) string {
+// summarize counts a plan's steps in one line.
+func summarize(plan *sync.Plan, when tense) string {
 	var parts []string
 	for _, group := range groups(plan) {
 		first := group[0]
@@ -115,7 +121,7 @@ func (a *app) printPlan(w *terminal.Writer, r *result, heading string) {
 		w.Columns("  ", rows)
 		w.Line()
 	}
-	w.Line(terminal.Bold.Of("Plan:"), terminal.Text(" "+sumUp(r.Plan, planned)+"."))
+	w.Line(terminal.Bold.Of("Plan:"), terminal.Text(" "+summarize(r.Plan, planned)+"."))
 	w.Linef("This was a dry run: nothing was written.")
 	if a.several {
 		w.Line()
@@ -129,11 +135,11 @@ func diffRows(group []step) [][]terminal.Span {
 	}
 	var rows [][]terminal.Span
 	for _, s := range listed {
-		rows = append(rows, []terminal.Span{sign, terminal.Text(s.noun), terminal.Text(s.name), terminal.Faint.Of(s.reason)})
+		rows = append(rows, s.row(sign))
 	}
 	if rest := group[len(listed):]; len(rest) > 0 {
 		more := fmt.Sprintf("... and %s more", terminal.Number(len(rest)))
-		rows = append(rows, []terminal.Span{sign, terminal.Text(rest[0].noun), terminal.Text(more), terminal.Faint.Of("--json lists them all")})
+		rows = append(rows, step{noun: rest[0].noun, name: more, reason: "--json lists them all"}.row(sign))
 	}
 	return rows
 }

@@ -68,7 +68,7 @@ func TestUpkeepOfANeglectedTable(t *testing.T) {
 	var out strings.Builder
 	w := terminal.NewWriter(&out)
 	w.Columns("", upkeepRows(&inspect.Upkeep{
-		SmallFiles: inspect.SmallFiles{Partitions: 12, Worst: []inspect.Crowded{{Partition: "day=1", Amount: inspect.Amount{Files: 1500, Bytes: 3 << 20}}}},
+		SmallFiles: inspect.SmallFiles{Partitions: 12, Worst: []inspect.PartitionFiles{{Partition: "day=1", Amount: inspect.Amount{Files: 1500, Bytes: 3 << 20}}}},
 		Vacuum:     &inspect.Vacuum{RetentionSeconds: 86400, Now: inspect.Amount{Files: 1, Bytes: 1 << 30}, Later: inspect.Amount{Files: 2, Bytes: 10}},
 		Log:        inspect.Log{CommitsSinceCheckpoint: 2000},
 	}))

@@ -70,7 +70,9 @@ func (a *app) statusOfAll(ctx context.Context, t table) (results []*result) {
 	if err != nil {
 		return []*result{newResult(t).end(ctx, err)}
 	}
-	if live := rows[0]; neverSynced(live) && !slices.ContainsFunc(t.jobs, func(job config.Job) bool { return names(job, live) }) {
+	live := rows[0]
+	wanted := slices.ContainsFunc(t.jobs, func(job config.Job) bool { return sameTarget(job, live) })
+	if neverSynced(live) && !wanted {
 		rows = rows[1:]
 	}
 	for _, row := range rows {
@@ -79,13 +81,13 @@ func (a *app) statusOfAll(ctx context.Context, t table) (results []*result) {
 		results = append(results, r)
 	}
 	t.jobs = slices.DeleteFunc(t.jobs, func(job config.Job) bool {
-		return slices.ContainsFunc(rows, func(row sync.Status) bool { return names(job, row) })
+		return slices.ContainsFunc(rows, func(row sync.Status) bool { return sameTarget(job, row) })
 	})
 	return append(results, perJob(a.statusOfJob)(ctx, t)...)
 }
 
-// names reports whether a job's target, whose empty fields match anything, is the row's.
-func names(job config.Job, row sync.Status) bool {
+// sameTarget reports whether a job's target, whose empty fields match anything, is the row's.
+func sameTarget(job config.Job, row sync.Status) bool {
 	want, have := job.Options.Target, row.Target
 	return !row.Pinned && cmp.Or(want.Format, ddl.Symlink) == have.Format &&
 		cmp.Or(want.Database, have.Database) == have.Database && cmp.Or(want.Table, have.Table) == have.Table
@@ -97,7 +99,11 @@ func neverSynced(s sync.Status) bool {
 
 func printStatus(w *terminal.Writer, results []*result, brief bool) {
 	bold := terminal.Bold.Of
-	rows := [][]terminal.Span{{bold("TABLE"), bold("TARGET"), bold("DELTA").Right(), bold("PUBLISHED").Right(), bold("LAG").Right(), bold("STATE")}}
+	rows := [][]terminal.Span{{
+		bold("TABLE"), bold("TARGET"),
+		bold("DELTA").Right(), bold("PUBLISHED").Right(), bold("LAG").Right(),
+		bold("STATE"),
+	}}
 	for _, r := range results {
 		s := r.Status
 		if s == nil {
@@ -112,8 +118,12 @@ func printStatus(w *terminal.Writer, results []*result, brief bool) {
 		}
 		state := describeState(s, brief)
 		rows = append(rows, []terminal.Span{
-			terminal.Text(r.Name), terminal.Text(target), terminal.Text(strconv.FormatInt(s.DeltaVersion, 10)).Right(),
-			terminal.Text(published).Right(), terminal.Text(strconv.FormatInt(s.Lag, 10)).Right(), state.Style.Of(r.asTyped(state.Text)),
+			terminal.Text(r.Name),
+			terminal.Text(target),
+			terminal.Text(strconv.FormatInt(s.DeltaVersion, 10)).Right(),
+			terminal.Text(published).Right(),
+			terminal.Text(strconv.FormatInt(s.Lag, 10)).Right(),
+			state.Style.Of(r.asTyped(state.Text)),
 		})
 	}
 	if len(rows) > 1 {
@@ -151,7 +161,8 @@ func describeRefusal(s *sync.Status, brief bool) string {
 	}
 	why := s.Refusal.Reason
 	// These reasons name a data file, which would make the rows of a lake wrap.
-	if brief && slices.Contains([]sync.Cause{sync.DeletionVectors, sync.ColumnMapping, sync.TypeWidening}, s.Refusal.Cause) {
+	namingAFile := []sync.Cause{sync.DeletionVectors, sync.ColumnMapping, sync.TypeWidening}
+	if brief && slices.Contains(namingAFile, s.Refusal.Cause) {
 		why = string(s.Refusal.Cause)
 	}
 	return strings.Join(words, " ") + ": " + why

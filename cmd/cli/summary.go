@@ -7,7 +7,7 @@ import (
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/lake/rowcount"
 	"github.com/deltasync/deltasync/internal/lake/terminal"
-	"github.com/deltasync/deltasync/manifest"
+	"github.com/deltasync/deltasync/internal/layout"
 	"github.com/deltasync/deltasync/sync"
 )
 
@@ -24,15 +24,16 @@ func (f *fields) add(label, text string) {
 // printSummary tells a newcomer what a sync read, what it published and where to look.
 func printSummary(w *terminal.Writer, r *result) {
 	plan := r.Plan
-	w.Line(terminal.Green.Of("Published"), terminal.Text(fmt.Sprintf(" version %d of %s as %s.", plan.Version, r.Name, describeTarget(plan))))
+	what := fmt.Sprintf(" version %d of %s as %s.", plan.Version, r.Name, describeTarget(plan))
+	w.Line(terminal.Green.Of("Published"), terminal.Text(what))
 	var lines fields
 	lines.add("Read", describeRead(plan))
-	lines.add("Changed", sumUp(plan, done))
-	own := r.folder() + "/_deltasync"
-	manifests := r.folder() + "/" + manifest.Folder + "/"
+	lines.add("Changed", summarize(plan, done))
+	own := r.folder() + "/" + layout.Own
+	manifests := r.folder() + "/" + layout.Manifests + "/"
 	if plan.Pinned || plan.Target.Format == ddl.Native {
 		own += "/" + targetName(plan.Target)
-		manifests = own + "/" + manifest.Folder + "/"
+		manifests = own + "/" + layout.Manifests + "/"
 	}
 	if plan.Target.Format != ddl.Native {
 		lines.add("Manifests", manifests+" (the lists of files that engines read)")
@@ -50,7 +51,8 @@ func describeRead(plan *sync.Plan) string {
 	case sync.Idle:
 		return "no new commit"
 	case sync.Incremental:
-		return fmt.Sprintf("%s since version %d", terminal.Count(plan.Version-plan.PreviousVersion, "commit"), plan.PreviousVersion)
+		commits := terminal.Count(plan.Version-plan.PreviousVersion, "commit")
+		return fmt.Sprintf("%s since version %d", commits, plan.PreviousVersion)
 	}
 	text := "the log"
 	if totals := plan.Totals; totals != nil {

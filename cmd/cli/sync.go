@@ -35,7 +35,8 @@ With --version or --timestamp, a second table is pinned beside the live one.`,
   deltasync sync s3://lake/orders --timestamp 2024-06-30 --table orders_june`,
 		Args: someArguments,
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
-			if err := preparePin(cmd, asked); err != nil {
+			err := preparePin(cmd, asked)
+			if err != nil {
 				return err
 			}
 			return a.eachTable(cmd, args, perJob(func(ctx context.Context, job config.Job, r *result) error {
@@ -51,7 +52,8 @@ With --version or --timestamp, a second table is pinned beside the live one.`,
 	flags.Bool("adopt", false, "take over a catalog table made by hand for this Delta table")
 	addServingFlags(cmd)
 	flags.String("grace", "", "keep a copy for this `DURATION` after its last use (default 1h)")
-	addChoice(cmd, "on-refusal", "`POLICY` for a refused table: freeze its rows (the default), or withdraw them", "freeze", "withdraw")
+	addChoice(cmd, "on-refusal", "`POLICY` for a refused table: freeze its rows (the default), or withdraw them",
+		"freeze", "withdraw")
 	flags.Var(versionValue{&asked.Version}, "version", "pin the table named by --table at Delta version `N`")
 	flags.Var(timeValue{&asked.Timestamp}, "timestamp", "pin it as it was at `TIME`, in UTC unless a zone is given")
 	addKMSFlag(cmd)
@@ -77,12 +79,13 @@ func preparePin(cmd *cobra.Command, asked sync.Options) error {
 // sync adds to a job's settings what only the command line can ask for.
 func (a *app) sync(ctx context.Context, job config.Job, asked sync.Options, r *result) error {
 	o := job.Options
-	o.Full, o.DryRun, o.Version, o.Timestamp = asked.Full, asked.DryRun, asked.Version, asked.Timestamp
+	o.Full, o.DryRun = asked.Full, asked.DryRun
+	o.Version, o.Timestamp = asked.Version, asked.Timestamp
 	if o.Timestamp.After(time.Now()) {
 		r.warn(terminal.Time(o.Timestamp) + " UTC is in the future, so this pins the newest version")
 	}
-	err := a.change(ctx, r, o, a.connector.Syncer(r.Location, job.Access).Sync)
-	if p := r.Plan; err == nil && p.Target.Format == ddl.Native && p.Target.Catalog != sync.File && p.PreviousVersion == sync.NoVersion {
+	err := a.runWithLease(ctx, r, o, a.connector.Syncer(r.Location, job.Access).Sync)
+	if err == nil && createsNativeEntry(r.Plan) {
 		r.warn("the Lambda keeps a native entry current only if its settings or rules name that entry too")
 	}
 	if errors.Is(err, deltalog.ErrNotATable) && !a.several {
@@ -91,14 +94,23 @@ func (a *app) sync(ctx context.Context, job config.Job, asked sync.Options, r *r
 	return err
 }
 
-// change runs a sync or an unpublish, and says so if it has to wait for the lease.
-func (a *app) change(ctx context.Context, r *result, o sync.Options, run func(context.Context, string, sync.Options) (*sync.Plan, error)) error {
+func createsNativeEntry(plan *sync.Plan) bool {
+	return plan.Target.Format == ddl.Native && plan.Target.Catalog != sync.File &&
+		plan.PreviousVersion == sync.NoVersion
+}
+
+// operation is a Syncer's Sync or Unpublish.
+type operation func(ctx context.Context, table string, o sync.Options) (*sync.Plan, error)
+
+// runWithLease runs a sync or an unpublish, and says so if it has to wait for the lease.
+func (a *app) runWithLease(ctx context.Context, r *result, o sync.Options, run operation) error {
 	if !a.several {
 		o.Progress = func(p sync.Progress) { a.console.Progress(describeProgress(p)) }
 	}
 	plan, err := run(ctx, r.Location, o)
 	if errors.Is(err, sync.ErrBusy) {
-		a.console.Message(terminal.Text(fmt.Sprintf("%s: another run is at work; waiting up to %s for its lease", r.Name, terminal.Duration(leaseWait))))
+		notice := "another run is at work; waiting up to " + terminal.Duration(leaseWait) + " for its lease"
+		a.console.Message(terminal.Text(r.Name + ": " + notice))
 		o.Wait = leaseWait
 		plan, err = run(ctx, r.Location, o)
 	}
@@ -125,7 +137,8 @@ func (a *app) printSync(w *terminal.Writer, r *result) {
 	case r.DryRun:
 		a.printPlan(w, r, fmt.Sprintf("would publish version %d as %s", plan.Version, describeTarget(plan)))
 	case a.several:
-		w.Linef("%s: published version %d as %s: %s.", r.Name, plan.Version, targetName(plan.Target), sumUp(plan, done))
+		w.Linef("%s: published version %d as %s: %s.",
+			r.Name, plan.Version, targetName(plan.Target), summarize(plan, done))
 	default:
 		printSummary(w, r)
 	}

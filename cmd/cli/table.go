@@ -56,10 +56,12 @@ func (t table) below(url string) table {
 // asTyped shows the local paths in text as the user would have typed them.
 func (t table) asTyped(text string) string {
 	path := storage.Key(t.Location)
-	if !storage.IsLocal(t.Location) || path == "" || !strings.Contains(text, path) && !strings.Contains(text, t.Location) {
+	mentioned := strings.Contains(text, path) || strings.Contains(text, t.Location)
+	if !storage.IsLocal(t.Location) || path == "" || !mentioned {
 		return text
 	}
-	own, err := regexp.Compile(`(^|[\s"'(])(?:` + regexp.QuoteMeta(t.Location) + `|` + regexp.QuoteMeta(path) + `)($|[\s"'),:;/\\])`)
+	urlOrPath := regexp.QuoteMeta(t.Location) + `|` + regexp.QuoteMeta(path)
+	own, err := regexp.Compile(`(^|[\s"'(])(?:` + urlOrPath + `)($|[\s"'),:;/\\])`)
 	if err != nil { // The path is not UTF-8.
 		return text
 	}

@@ -7,10 +7,10 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/discover"
@@ -23,9 +23,15 @@ const tablesAtOnce = 8
 // work does a command's job for one table.
 type work func(ctx context.Context, t table) []*result
 
+// jobWork fills in the result of one of a table's catalog tables.
+type jobWork func(ctx context.Context, job config.Job, r *result) error
+
+// printer renders a result as text.
+type printer func(*terminal.Writer, *result)
+
 // eachTable finds the tables of a command line and works on several at once. It
 // carries on past a bad one, and reports results in the order of the tables.
-func (a *app) eachTable(cmd *cobra.Command, args []string, do work, text func(*terminal.Writer, *result)) error {
+func (a *app) eachTable(cmd *cobra.Command, args []string, do work, text printer) error {
 	tables, err := a.findTables(cmd, args)
 	if err != nil {
 		return err
@@ -35,17 +41,20 @@ func (a *app) eachTable(cmd *cobra.Command, args []string, do work, text func(*t
 	for i := range finished {
 		finished[i] = make(chan []*result, 1)
 	}
-	var next atomic.Int64
-	for range min(tablesAtOnce, len(tables)) {
-		go func() {
-			for i := int(next.Add(1) - 1); i < len(tables); i = int(next.Add(1) - 1) {
-				finished[i] <- workOn(ctx, tables[i], do)
-			}
-		}()
-	}
+	var workers errgroup.Group
+	workers.SetLimit(tablesAtOnce)
+	go func() {
+		for i, t := range tables {
+			workers.Go(func() error {
+				finished[i] <- workOn(ctx, t, do)
+				return nil
+			})
+		}
+	}()
 	for i, t := range tables {
 		if a.several {
-			a.console.Progress(fmt.Sprintf("%d of %s done; working on %s", i, terminal.Count(len(tables), "table"), t.Name))
+			total := terminal.Count(len(tables), "table")
+			a.console.Progress(fmt.Sprintf("%d of %s done; working on %s", i, total, t.Name))
 		} else {
 			a.console.Progress("reading " + t.Name)
 		}
@@ -72,26 +81,28 @@ func workOn(ctx context.Context, t table, do work) []*result {
 }
 
 // perJob is the work of giving each of a table's catalog tables a result.
-func perJob(fill func(ctx context.Context, job config.Job, r *result) error) work {
+func perJob(fill jobWork) work {
 	return func(ctx context.Context, t table) []*result {
 		var results []*result
 		for _, job := range t.jobs {
 			r := newResult(t)
-			results = append(results, r.end(ctx, fill(ctx, job, r)))
+			err := fill(ctx, job, r)
+			results = append(results, r.end(ctx, err))
 		}
 		return results
 	}
 }
 
 // oneTable is eachTable for a command that only reads the log, and has no settings.
-func (a *app) oneTable(cmd *cobra.Command, arg string, fill func(context.Context, *result) error, text func(*terminal.Writer, *result)) error {
+func (a *app) oneTable(cmd *cobra.Command, arg string, fill func(context.Context, *result) error, text printer) error {
 	t, err := parseTable(arg)
 	if err != nil {
 		return err
 	}
 	a.console.Progress("reading " + t.Name)
 	r := newResult(t)
-	a.report(r.end(cmd.Context(), fill(cmd.Context(), r)), text)
+	err = fill(cmd.Context(), r)
+	a.report(r.end(cmd.Context(), err), text)
 	return nil
 }
 
@@ -105,7 +116,8 @@ func (a *app) findTables(cmd *cobra.Command, args []string) ([]table, error) {
 	}
 	recursive := given["recursive"] == "true"
 	if len(args) == 0 {
-		if args = settings.Roots(); len(args) == 0 {
+		args = settings.Roots()
+		if len(args) == 0 {
 			return nil, usagef("--recursive needs a folder to search, or a config file with rules")
 		}
 	}
@@ -115,10 +127,12 @@ func (a *app) findTables(cmd *cobra.Command, args []string) ([]table, error) {
 	}
 	a.several = recursive || len(tables) > 1
 	if name := tableName(cmd); a.several && name != "" && !strings.Contains(name, "{") {
-		return nil, usagef("--table or DELTASYNC_TABLE would give several tables the one name %q; name one TABLE, or use a template such as '{table}_v2'", name)
+		return nil, usagef("--table or DELTASYNC_TABLE would give several tables the one name %q; "+
+			"name one TABLE, or use a template such as '{table}_v2'", name)
 	}
 	if recursive {
-		if tables, err = a.search(cmd.Context(), tables, settings); err != nil {
+		tables, err = a.search(cmd.Context(), tables, settings)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -156,7 +170,8 @@ func (a *app) search(ctx context.Context, folders []table, settings *config.Conf
 	for _, folder := range folders {
 		a.console.Progress("searching " + folder.Name)
 		before := len(tables)
-		for url, err := range discover.Tables(ctx, a.connector.Store(folder.Location), folder.Location, discover.Options{Rules: settings}) {
+		store := a.connector.Store(folder.Location)
+		for url, err := range discover.Tables(ctx, store, folder.Location, discover.Options{Rules: settings}) {
 			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
@@ -175,7 +190,8 @@ func (a *app) search(ctx context.Context, folders []table, settings *config.Conf
 
 func errNoTables(settings *config.Config) error {
 	if len(settings.Roots()) > 0 {
-		return errors.New("found no Delta table here that the config file's rules include; check the path and the rules")
+		return errors.New("found no Delta table here that the config file's rules include; " +
+			"check the path and the rules")
 	}
 	return errors.New("found no Delta table here, at any depth; check the path")
 }

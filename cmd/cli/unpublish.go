@@ -27,7 +27,7 @@ its config file excludes the table.`,
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
 			return a.eachTable(cmd, args, perJob(func(ctx context.Context, job config.Job, r *result) error {
 				o := sync.Options{Target: job.Options.Target, DryRun: dryRun}
-				return a.change(ctx, r, o, a.connector.Syncer(r.Location, job.Access).Unpublish)
+				return a.runWithLease(ctx, r, o, a.connector.Syncer(r.Location, job.Access).Unpublish)
 			}), a.printUnpublish)
 		}),
 	}
@@ -46,6 +46,6 @@ func (a *app) printUnpublish(w *terminal.Writer, r *result) {
 	case r.DryRun:
 		a.printPlan(w, r, "would unpublish "+describeTarget(plan))
 	default:
-		w.Linef("%s: unpublished %s: %s.", r.Name, describeTarget(plan), sumUp(plan, done))
+		w.Linef("%s: unpublished %s: %s.", r.Name, describeTarget(plan), summarize(plan, done))
 	}
 }

@@ -38,7 +38,8 @@ each difference. It changes nothing, and exits 4 on drift, which sync --full men
 	addNamingFlags(cmd)
 	addRecursiveFlag(cmd)
 	cmd.Flags().BoolVar(&also.files, "files", false, "also check that every listed file exists")
-	cmd.Flags().BoolVar(&also.query, "query", false, "also count rows with Athena, and compare with the log's statistics")
+	cmd.Flags().BoolVar(&also.query, "query", false,
+		"also count rows with Athena, and compare with the log's statistics")
 	addAthenaFlags(cmd)
 	return cmd
 }
@@ -46,7 +47,8 @@ each difference. It changes nothing, and exits 4 on drift, which sync --full men
 func (a *app) verify(ctx context.Context, job config.Job, also checks, r *result) error {
 	syncer := a.connector.Syncer(r.Location, job.Access)
 	plan, err := syncer.Verify(ctx, r.Location, job.Options.Target)
-	if r.setPlan(plan); err != nil {
+	r.setPlan(plan)
+	if err != nil {
 		return err
 	}
 	if also.files && plan.Target.Format != ddl.Native {
@@ -70,9 +72,11 @@ func (a *app) verify(ctx context.Context, job config.Job, also checks, r *result
 func (a *app) countRows(ctx context.Context, syncer *sync.Syncer, access config.Access, r *result) error {
 	target := r.Plan.Target
 	if target.Catalog == sync.File {
-		return usagef("--query needs a table in Glue, and %s is in the file catalog; leave --query out", targetName(target))
+		return usagef("--query needs a table in Glue, and %s is in the file catalog; leave --query out",
+			targetName(target))
 	}
-	if table := r.Plan.Table; r.Plan.PreviousVersion == sync.NoVersion || table != nil && table.Action == sync.Create {
+	tableMissing := r.Plan.Table != nil && r.Plan.Table.Action == sync.Create
+	if r.Plan.PreviousVersion == sync.NoVersion || tableMissing {
 		r.warn("rows were not counted, since nothing is published")
 		return nil
 	}
@@ -80,7 +84,11 @@ func (a *app) countRows(ctx context.Context, syncer *sync.Syncer, access config.
 	if err != nil {
 		return err
 	}
-	athena := athenaquery.New(cfg, athenaquery.Options{WorkGroup: access.WorkGroup, OutputLocation: access.OutputLocation, CatalogID: target.CatalogID})
+	athena := athenaquery.New(cfg, athenaquery.Options{
+		WorkGroup:      access.WorkGroup,
+		OutputLocation: access.OutputLocation,
+		CatalogID:      target.CatalogID,
+	})
 	r.Rows, err = rowcount.Compare(ctx, syncer, athena, r.Location, target)
 	return err
 }
@@ -96,14 +104,16 @@ func printVerify(w *terminal.Writer, r *result) {
 		}
 		return
 	}
-	w.Line(terminal.Bold.Of(fmt.Sprintf("%s: %s differs from version %d%s", r.Name, targetName(plan.Target), plan.Version, lastSynced(plan))))
+	heading := fmt.Sprintf("%s: %s differs from version %d", r.Name, targetName(plan.Target), plan.Version)
+	w.Line(terminal.Bold.Of(heading + lastSynced(plan)))
 	w.Columns("  ", found)
 	remedy := "To mend, run your usual sync with --full."
 	switch {
 	case plan.Empty() && len(r.MissingFiles) > 0:
 		remedy = "This version needs files that are gone, so no sync can help; restore them."
 	case plan.Empty():
-		remedy = "The manifests and the catalog are right; look for changed data files, or row filters in Lake Formation."
+		remedy = "The manifests and the catalog are right; " +
+			"look for changed data files, or row filters in Lake Formation."
 	}
 	w.Linef("%s. %s", terminal.Count(len(found), "difference"), remedy)
 }
@@ -128,8 +138,8 @@ func lastSynced(plan *sync.Plan) string {
 	return fmt.Sprintf(" (last synced at version %d)", plan.PreviousVersion)
 }
 
-// faults says what is wrong now with a thing that a plan would change.
-var faults = map[sync.Action]string{
+// driftKinds says what is wrong now with a thing that a plan would change.
+var driftKinds = map[sync.Action]string{
 	sync.Create:  "missing",
 	sync.Update:  "outdated",
 	sync.Rebuild: "outdated",
@@ -139,23 +149,23 @@ var faults = map[sync.Action]string{
 
 func differences(r *result) [][]terminal.Span {
 	var rows [][]terminal.Span
-	add := func(fault, noun, name, detail string) {
-		rows = append(rows, []terminal.Span{terminal.Red.Of(fault), terminal.Text(noun), terminal.Text(name), terminal.Faint.Of(detail)})
-	}
+	add := func(drift string, s step) { rows = append(rows, s.row(terminal.Red.Of(drift))) }
 	for _, group := range groups(r.Plan) {
 		// A missing table lacks all of its columns, which goes without saying.
 		if isColumn(group[0]) && r.Plan.Table.Action == sync.Create {
 			continue
 		}
 		for _, s := range group {
-			add(faults[s.action], s.noun, s.name, s.reason)
+			add(driftKinds[s.action], s)
 		}
 	}
 	for _, file := range r.MissingFiles {
-		add("missing", "file", strings.TrimPrefix(file, r.Location+"/"), "a manifest lists it, so queries fail")
+		path := strings.TrimPrefix(file, r.Location+"/")
+		add("missing", step{noun: "file", name: path, reason: "a manifest lists it, so queries fail"})
 	}
 	if c := r.Rows; c != nil && c.Athena != c.Log {
-		add("wrong", "row count", terminal.Number(c.Athena)+" in Athena", fmt.Sprintf("the log has %s at version %d", terminal.Number(c.Log), c.Version))
+		reason := fmt.Sprintf("the log has %s at version %d", terminal.Number(c.Log), c.Version)
+		add("wrong", step{noun: "row count", name: terminal.Number(c.Athena) + " in Athena", reason: reason})
 	}
 	return rows
 }

@@ -2,38 +2,54 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/sync"
 )
 
-const firstPause, longestPause = 100 * time.Millisecond, 2 * time.Second
+var errNotPublished = errors.New("not published yet")
 
 // waiter returns the work of status --wait. All tables share one deadline.
-func (a *app) waiter(version int64, timeout time.Duration) func(context.Context, config.Job, *result) error {
+func (a *app) waiter(version int64, timeout time.Duration) jobWork {
 	deadline := time.Now().Add(timeout)
 	return func(ctx context.Context, job config.Job, r *result) error {
-		for pause := firstPause; ; pause = min(2*pause, longestPause) {
-			if err := a.statusOfJob(ctx, job, r); err != nil {
-				return err
+		poll := func() (over bool, err error) {
+			err = a.statusOfJob(ctx, job, r)
+			if err != nil {
+				return true, backoff.Permanent(err)
 			}
-			if over, err := waitIsOver(r.Status, version); over {
-				return err
-			}
-			if timeout > 0 {
-				if pause = min(pause, time.Until(deadline)); pause <= 0 {
-					return gaveUp(r.Status, version, timeout)
-				}
+			over, err = waitIsOver(r.Status, version)
+			if over {
+				return true, backoff.Permanent(err)
 			}
 			a.console.Progress(fmt.Sprintf("waiting for version %d of %s", version, r.Name))
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(pause):
-			}
+			return false, errNotPublished
 		}
+		// The deadline ends a pause, but never a request.
+		pauseCtx := ctx
+		if timeout > 0 {
+			var cancel context.CancelFunc
+			pauseCtx, cancel = context.WithDeadline(ctx, deadline)
+			defer cancel()
+		}
+		pauses := &backoff.ExponentialBackOff{
+			InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: 2 * time.Second,
+		}
+		over, err := backoff.Retry(pauseCtx, poll, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+		if over || ctx.Err() != nil {
+			return err
+		}
+		// The version may have come during the last pause.
+		over, err = poll()
+		if over {
+			return err
+		}
+		return timeoutError(r.Status, version, timeout)
 	}
 }
 
@@ -44,21 +60,25 @@ func waitIsOver(s *sync.Status, version int64) (bool, error) {
 	case s.Syncing:
 		return false, nil
 	case s.Pinned:
-		return true, usagef("%s is a pin, and no commit moves it to version %d; wait for the live table", targetName(s.Target), version)
+		return true, usagef("%s is a pin, and no commit moves it to version %d; wait for the live table",
+			targetName(s.Target), version)
+	case s.Refusal == nil:
+		return false, nil
 	// A commit that no run has examined yet may be the one that ends the refusal.
-	case s.Refusal != nil && (s.Refusal.Version == sync.NoVersion || s.Refusal.Version >= s.DeltaVersion || s.Refusal.Version >= version):
+	case s.Refusal.Version == sync.NoVersion || s.Refusal.Version >= min(s.DeltaVersion, version):
 		return true, s.Refusal
 	}
 	return false, nil
 }
 
-func gaveUp(s *sync.Status, version int64, timeout time.Duration) error {
+func timeoutError(s *sync.Status, version int64, timeout time.Duration) error {
 	waited := fmt.Sprintf("version %d was not published within %s", version, timeout)
 	switch {
 	case s.Refusal != nil:
 		return fmt.Errorf("%s, and version %d was %w", waited, s.Refusal.Version, s.Refusal)
 	case s.DeltaVersion < version:
-		return fmt.Errorf("%s: the log ends at version %d; check the writer, or raise --timeout", waited, s.DeltaVersion)
+		return fmt.Errorf("%s: the log ends at version %d; check the writer, or raise --timeout",
+			waited, s.DeltaVersion)
 	}
 	return fmt.Errorf("%s; check the Lambda's logs, or run deltasync sync", waited)
 }

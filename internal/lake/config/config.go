@@ -46,7 +46,9 @@ type Access struct {
 
 // Load checks the flags that were given and the variables, and reads the file
 // that they name. A mistake in any of them is an *Error.
-func Load(ctx context.Context, open func(url string) storage.Store, flags map[string]string, getenv func(string) string) (*Config, error) {
+func Load(
+	ctx context.Context, open func(url string) storage.Store, flags map[string]string, getenv func(string) string,
+) (*Config, error) {
 	c := &Config{overrides: layer{}}
 	for _, s := range Settings {
 		v := value{strings.TrimSpace(flags[s.Name]), "--" + s.Name}
@@ -56,12 +58,14 @@ func Load(ctx context.Context, open func(url string) storage.Store, flags map[st
 		if v.text == "" {
 			continue
 		}
-		if err := c.overrides.add(s, v); err != nil {
+		err := c.overrides.add(s, v)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if file, ok := c.overrides[configKey]; ok {
-		if err := c.readFile(ctx, open, file); err != nil {
+		err := c.readFile(ctx, open, file)
+		if err != nil {
 			return nil, err
 		}
 	}

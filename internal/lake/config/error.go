@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // Error is a mistake in a flag, a variable or the file.
@@ -40,7 +42,7 @@ func suggest(typed string, choices []string) string {
 	return "use " + strings.Join(choices[:last], ", ") + " or " + choices[last]
 }
 
-// closest returns the choice within a few slips of what was typed, if any.
+// closest returns the choice within a few edits of what was typed, if any.
 func closest(typed string, choices []string) string {
 	typed = strings.ToLower(typed)
 	meant, fewest := "", 3
@@ -48,27 +50,10 @@ func closest(typed string, choices []string) string {
 		if len(typed) > 2*len(choice) {
 			continue
 		}
-		if slips := editDistance(typed, choice); slips < fewest {
-			meant, fewest = choice, slips
+		edits := levenshtein.ComputeDistance(typed, choice)
+		if edits < fewest {
+			meant, fewest = choice, edits
 		}
 	}
 	return meant
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

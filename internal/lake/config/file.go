@@ -1,7 +1,6 @@
 package config
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -92,9 +91,10 @@ func (p *parser) block(node *yaml.Node, what string, more ...string) (map[string
 			continue
 		}
 		v, err := p.scalar(fields[s.Name], s.Name)
-		if err == nil {
-			err = settings.add(s, v)
+		if err != nil {
+			return nil, nil, err
 		}
+		err = settings.add(s, v)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -109,7 +109,8 @@ func (p *parser) entry(node *yaml.Node, defaults layer) ([]rule, error) {
 	case err != nil:
 		return nil, err
 	case fields[excludeKey] != nil && len(fields) > 1:
-		return nil, p.errorAt(fields[excludeKey], "exclude takes no other keys; make it a rule of its own, above the rule that it narrows")
+		return nil, p.errorAt(fields[excludeKey],
+			"exclude takes no other keys; make it a rule of its own, above the rule that it narrows")
 	case fields[excludeKey] != nil:
 		return p.rules(fields[excludeKey], excludeKey)
 	case fields[matchKey] == nil:
@@ -141,7 +142,8 @@ func (p *parser) rules(node *yaml.Node, key string) ([]rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.paths += len(items); p.paths > maxPaths {
+	p.paths += len(items)
+	if p.paths > maxPaths {
 		return nil, p.errorAt(node, "the rules have more than %d paths; use wildcards", maxPaths)
 	}
 	rules := make([]rule, len(items))
@@ -152,7 +154,8 @@ func (p *parser) rules(node *yaml.Node, key string) ([]rule, error) {
 		}
 		r := &rules[i]
 		r.exclude = key == excludeKey
-		if r.pattern, err = parsePattern(v.text, p.folder, r.exclude); err != nil {
+		r.pattern, err = parsePattern(v.text, p.folder, r.exclude)
+		if err != nil {
 			return nil, errorAt(v.place, "the path %s %v", quote(v.text), err)
 		}
 		r.place = v.place
@@ -173,7 +176,8 @@ func (p *parser) targets(node *yaml.Node) ([]layer, error) {
 	}
 	targets := make([]layer, len(items))
 	for i, item := range items {
-		if _, targets[i], err = p.block(item, "a target"); err != nil {
+		_, targets[i], err = p.block(item, "a target")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -185,8 +189,9 @@ func (p *parser) targets(node *yaml.Node) ([]layer, error) {
 func (r *rule) naming(defaults layer) layer {
 	names := layer{}
 	for _, key := range []string{databaseKey, tableKey} {
-		if slices.Contains(r.names, braced(key)) && !slices.Contains(placeholders(defaults[key].text), braced(key)) {
-			names[key] = value{braced(key), r.place}
+		name := braced(key)
+		if slices.Contains(r.names, name) && !slices.Contains(placeholders(defaults[key].text), name) {
+			names[key] = value{name, r.place}
 		}
 	}
 	return names
@@ -201,14 +206,17 @@ func (r *rule) check() error {
 	for _, target := range r.targets {
 		job := target.job()
 		if job.format() == ddl.Native && job.Options.Catalog == sync.Athena {
-			return errorAt(target[formatKey].place, "a native entry cannot be kept through Athena's DDL; add \"catalog: glue\" here")
+			return errorAt(target[formatKey].place,
+				"a native entry cannot be kept through Athena's DDL; add \"catalog: glue\" here")
 		}
 		for _, other := range jobs {
 			if job.format() == ddl.Symlink && other.format() == ddl.Symlink {
-				return errorAt(r.place, "this rule has two symlink targets, and a Delta table has one; give the other \"format: native\"")
+				return errorAt(r.place,
+					"this rule has two symlink targets, and a Delta table has one; give the other \"format: native\"")
 			}
 			if sameName(job, other, braced(tableKey)) {
-				return errorAt(r.place, "two targets of this rule have the same name; give one a name like table: \"{table}_native\"")
+				return errorAt(r.place,
+					"two targets of this rule have the same name; give one a name like table: \"{table}_native\"")
 			}
 		}
 		jobs = append(jobs, job)
@@ -226,7 +234,7 @@ func (r *rule) checkPlaceholders() error {
 	for _, target := range r.targets {
 		for _, v := range []value{target[databaseKey], target[tableKey]} {
 			if name := given.missing(v.text); name != "" {
-				return errorAt(v.place, "the path at %s has no placeholder %s; %s", r.place, name, suggest(name, slices.Sorted(maps.Keys(given))))
+				return errorAt(v.place, "the path at %s has no placeholder %s; %s", r.place, name, given.suggest(name))
 			}
 			used = append(used, placeholders(v.text)...)
 		}
@@ -239,7 +247,8 @@ func (r *rule) checkPlaceholders() error {
 		if meant := closest(name, naming); meant != "" {
 			return errorAt(r.place, "no name uses the placeholder %s; did you mean %s?", name, meant)
 		}
-		return errorAt(r.place, "no name uses the placeholder %s; use it in database or table, or write * in its place", name)
+		return errorAt(r.place,
+			"no name uses the placeholder %s; use it in database or table, or write * in its place", name)
 	}
 	return nil
 }

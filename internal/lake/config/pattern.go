@@ -49,7 +49,8 @@ func parsePattern(text, folder string, subtree bool) (pattern, error) {
 	// An accent has two encodings that look the same, so a segment with one is
 	// matched rather than taken for the folder's exact name.
 	cut := len(text)
-	if i := strings.IndexFunc(text, func(r rune) bool { return r > unicode.MaxASCII || strings.ContainsRune(special, r) }); i >= 0 {
+	needsMatching := func(r rune) bool { return r > unicode.MaxASCII || strings.ContainsRune(special, r) }
+	if i := strings.IndexFunc(text, needsMatching); i >= 0 {
 		cut = strings.LastIndexByte(text[:i], '/') + 1
 	}
 	var p pattern
@@ -67,7 +68,8 @@ func parsePattern(text, folder string, subtree bool) (pattern, error) {
 	if subtree || !strings.ContainsAny(text, special) {
 		segments = append(segments, anyDepth)
 	}
-	return p, p.compile(segments)
+	err := p.compile(segments)
+	return p, err
 }
 
 func parseBase(text, folder string) (string, error) {
@@ -121,7 +123,8 @@ func (p *pattern) translate(segment string) (string, error) {
 	literals := wildcard.Split(segment, -1)
 	expression := regexp.QuoteMeta(literals[0])
 	for i, name := range wildcard.FindAllString(segment, -1) {
-		switch name = strings.ToLower(name); {
+		name = strings.ToLower(name)
+		switch {
 		case name == "*":
 			expression += `[^/]*?`
 		case slices.Contains(p.names, name):

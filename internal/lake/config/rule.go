@@ -33,14 +33,15 @@ func (c *Config) Resolve(url string) (Table, error) {
 		maps.DeleteFunc(usable, func(_ string, v value) bool { return found.missing(v.text) != "" })
 		r = &rule{shared: usable, targets: []layer{usable}}
 	}
-	table, unnamed := Table{Skip: skip}, found.fill(braced(tableKey))
+	table := Table{Skip: skip}
+	defaultName := found.fill(braced(tableKey))
 	for _, target := range c.choose(r) {
 		job, err := c.overrides.over(target).named(found, url)
 		if err != nil {
 			return table, err
 		}
-		if slices.ContainsFunc(table.Jobs, func(other Job) bool { return sameName(job, other, unnamed) }) {
-			return table, c.clash(r, url, cmp.Or(job.Options.Table, unnamed))
+		if slices.ContainsFunc(table.Jobs, func(other Job) bool { return sameName(job, other, defaultName) }) {
+			return table, c.nameConflict(r, url, cmp.Or(job.Options.Table, defaultName))
 		}
 		table.Jobs = append(table.Jobs, job)
 	}
@@ -77,7 +78,8 @@ func (c *Config) choose(r *rule) []layer {
 	if want == "" || len(r.targets) == 1 {
 		return r.targets
 	}
-	chosen := slices.DeleteFunc(slices.Clone(r.targets), func(target layer) bool { return target.job().format() != want })
+	otherFormat := func(target layer) bool { return target.job().format() != want }
+	chosen := slices.DeleteFunc(slices.Clone(r.targets), otherFormat)
 	if len(chosen) == 0 {
 		return []layer{r.shared}
 	}
@@ -88,17 +90,19 @@ func (c *Config) choose(r *rule) []layer {
 func (l layer) named(found captures, url string) (Job, error) {
 	for _, key := range []string{databaseKey, tableKey} {
 		if name := found.missing(l[key].text); name != "" {
-			return Job{}, errorAt(l[key].place, "no rule gives %s for %s; %s", name, url, suggest(name, slices.Sorted(maps.Keys(found))))
+			return Job{}, errorAt(l[key].place, "no rule gives %s for %s; %s", name, url, found.suggest(name))
 		}
 	}
 	job := l.job()
-	job.Options.Database, job.Options.Table = found.fill(job.Options.Database), found.fill(job.Options.Table)
+	job.Options.Database = found.fill(job.Options.Database)
+	job.Options.Table = found.fill(job.Options.Table)
 	return job, nil
 }
 
-func (c *Config) clash(r *rule, url, name string) error {
+func (c *Config) nameConflict(r *rule, url, name string) error {
 	if v, ok := c.overrides[tableKey]; ok {
-		return errorAt(v.place, "the rule at %s gives %s several targets, which cannot share a name; pick one with --format", r.place, url)
+		return errorAt(v.place,
+			"the rule at %s gives %s several targets, which cannot share a name; pick one with --format", r.place, url)
 	}
 	place := cmp.Or(c.overrides[databaseKey].place, r.place)
 	return errorAt(place, "two targets of %s would both be named %s; give each its own table name", url, name)
@@ -106,11 +110,11 @@ func (c *Config) clash(r *rule, url, name string) error {
 
 func (j Job) format() ddl.Format { return cmp.Or(j.Options.Format, ddl.Symlink) }
 
-// sameName takes a job that names no table to mean unnamed.
-func sameName(a, b Job, unnamed string) bool {
+// sameName takes a job that names no table to mean defaultName.
+func sameName(a, b Job, defaultName string) bool {
 	x, y := a.Options, b.Options
-	return x.Database == y.Database && x.CatalogID == y.CatalogID && (x.Catalog == sync.File) == (y.Catalog == sync.File) &&
-		cmp.Or(x.Table, unnamed) == cmp.Or(y.Table, unnamed)
+	sameCatalog := x.CatalogID == y.CatalogID && (x.Catalog == sync.File) == (y.Catalog == sync.File)
+	return x.Database == y.Database && sameCatalog && cmp.Or(x.Table, defaultName) == cmp.Or(y.Table, defaultName)
 }
 
 // Serves reports whether the rules publish a table at this URL.
@@ -148,6 +152,9 @@ func (c *Config) Roots() []string {
 
 // RootsWithin is Roots for a search that must stay inside a folder.
 func (c *Config) RootsWithin(folder string) []string {
+	if !c.selective() {
+		return []string{folder}
+	}
 	var bases []string
 	for _, r := range c.rules {
 		if _, above := r.relative(folder); above && !r.exclude {
@@ -156,9 +163,6 @@ func (c *Config) RootsWithin(folder string) []string {
 			bases = append(bases, r.base)
 		}
 	}
-	if !c.selective() {
-		return []string{folder}
-	}
 	return outermost(bases)
 }
 
@@ -166,11 +170,12 @@ func outermost(folders []string) []string {
 	slices.Sort(folders)
 	var roots []string
 	for _, folder := range slices.Compact(folders) {
-		if !slices.ContainsFunc(roots, func(root string) bool {
+		reaches := func(root string) bool {
 			rest, inside := strings.CutPrefix(folder, root)
 			hidden := strings.Contains(rest, "/_") || strings.Contains(rest, "/.")
 			return inside && rest[0] == '/' && !hidden
-		}) {
+		}
+		if !slices.ContainsFunc(roots, reaches) {
 			roots = append(roots, folder)
 		}
 	}

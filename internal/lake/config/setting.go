@@ -17,10 +17,7 @@ import (
 // Setting has one name, which is its flag, its key in the file and, through
 // Variable, its environment variable.
 type Setting struct {
-	Name  string
-	Usage string
-	// Switch says that the setting is true or false.
-	Switch bool
+	Name string
 	// set checks a value and puts it in a job. Its error reads on from the value.
 	set func(job *Job, text string) error
 }
@@ -40,52 +37,54 @@ const (
 
 // Settings lists every setting.
 var Settings = []Setting{
-	{Name: databaseKey, Usage: "catalog database", set: func(j *Job, text string) error {
+	{Name: databaseKey, set: func(j *Job, text string) error {
 		j.Options.Database = strings.ToLower(text)
 		return checkTemplate(text)
 	}},
-	{Name: tableKey, Usage: "name of the catalog table", set: func(j *Job, text string) error {
+	{Name: tableKey, set: func(j *Job, text string) error {
 		j.Options.Table = strings.ToLower(text)
 		return checkTemplate(text)
 	}},
-	{Name: "catalog", Usage: "where the table is defined: glue, athena or file", set: func(j *Job, text string) error {
+	{Name: "catalog", set: func(j *Job, text string) error {
 		return choose(&j.Options.Catalog, text, sync.Glue, sync.Athena, sync.File)
 	}},
-	{Name: formatKey, Usage: "how engines read the table: symlink or native", set: func(j *Job, text string) error {
+	{Name: formatKey, set: func(j *Job, text string) error {
 		return choose(&j.Options.Format, text, ddl.Symlink, ddl.Native)
 	}},
-	{Name: "strict", Usage: "refuse a table rather than leave out a column", Switch: true, set: func(j *Job, text string) error {
-		return parseSwitch(&j.Options.Strict, text)
+	{Name: "strict", set: func(j *Job, text string) error {
+		return parseBool(&j.Options.Strict, text)
 	}},
-	{Name: "adopt", Usage: "take over a catalog table that someone made for this Delta table", Switch: true, set: func(j *Job, text string) error {
-		return parseSwitch(&j.Options.Adopt, text)
+	{Name: "adopt", set: func(j *Job, text string) error {
+		return parseBool(&j.Options.Adopt, text)
 	}},
-	{Name: "materialize", Usage: "list plain copies in place of files that would be misread", Switch: true, set: func(j *Job, text string) error {
-		return parseSwitch(&j.Options.Materialize, text)
+	{Name: "materialize", set: func(j *Job, text string) error {
+		return parseBool(&j.Options.Materialize, text)
 	}},
-	{Name: "on-refusal", Usage: "what becomes of a refused table: freeze or withdraw", set: func(j *Job, text string) error {
+	{Name: "on-refusal", set: func(j *Job, text string) error {
 		return choose(&j.Options.OnRefusal, text, sync.Freeze, sync.Withdraw)
 	}},
-	{Name: "grace", Usage: "how long a copy outlives the last manifest that named it", set: func(j *Job, text string) error {
+	{Name: "grace", set: func(j *Job, text string) error {
 		return parseGrace(&j.Options.Grace, text)
 	}},
-	{Name: "catalog-id", Usage: "AWS account whose Glue catalog to use", set: func(j *Job, text string) error {
+	{Name: "catalog-id", set: func(j *Job, text string) error {
 		j.Options.CatalogID = text
 		return require(accountID.MatchString(text), "is not an AWS account id; give its 12 digits")
 	}},
-	{Name: "kms-key-id", Usage: "KMS key that encrypts what is written to S3", set: func(j *Job, text string) error {
+	{Name: "kms-key-id", set: func(j *Job, text string) error {
 		j.Access.KMSKeyID = text
 		return require(kmsKey.MatchString(text), "is not a KMS key; give its ARN, its id or alias/NAME")
 	}},
-	{Name: "workgroup", Usage: "Athena workgroup", set: func(j *Job, text string) error {
+	{Name: "workgroup", set: func(j *Job, text string) error {
 		j.Access.WorkGroup = text
-		return require(workGroup.MatchString(text), "is not the name of a workgroup; use letters, digits, dots, hyphens and underscores")
+		return require(workGroup.MatchString(text),
+			"is not the name of a workgroup; use letters, digits, dots, hyphens and underscores")
 	}},
-	{Name: "output-location", Usage: "S3 folder for Athena's results", set: func(j *Job, text string) error {
+	{Name: "output-location", set: func(j *Job, text string) error {
 		j.Access.OutputLocation = text
-		return require(strings.HasPrefix(text, "s3://") && text != "s3://", "is not an S3 folder; write s3://BUCKET/FOLDER/")
+		isFolder := strings.HasPrefix(text, "s3://") && text != "s3://"
+		return require(isFolder, "is not an S3 folder; write s3://BUCKET/FOLDER/")
 	}},
-	{Name: configKey, Usage: "YAML file of settings and rules, local or on S3", set: func(*Job, string) error { return nil }},
+	{Name: configKey, set: func(*Job, string) error { return nil }},
 }
 
 var (
@@ -151,7 +150,7 @@ func choose[T ~string](into *T, text string, choices ...T) error {
 	return fmt.Errorf("is not known; %s", suggest(text, names))
 }
 
-func parseSwitch(into *bool, text string) error {
+func parseBool(into *bool, text string) error {
 	switch strings.ToLower(text) {
 	case "true", "yes", "on", "1":
 		*into = true

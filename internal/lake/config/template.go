@@ -2,7 +2,9 @@ package config
 
 import (
 	"errors"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -43,6 +45,9 @@ func (c captures) missing(template string) string {
 	}
 	return ""
 }
+
+// suggest names the placeholder that was probably meant, or else all of them.
+func (c captures) suggest(name string) string { return suggest(name, slices.Sorted(maps.Keys(c))) }
 
 // fill puts folder names into a lower-case template, each made a Hive name the
 // way that package sync makes a table's default name.

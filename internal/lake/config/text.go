@@ -44,7 +44,8 @@ func (p *parser) lines(data []byte) ([]string, error) {
 
 var tabIndented = regexp.MustCompile(`^[ -]*\t`)
 
-// guessEncoding is for a file without a byte order mark. YAML starts in ASCII.
+// guessEncoding is for a file without a byte order mark. The manual promises UTF-16 and Windows-1252, which
+// BOMOverride alone would not read. YAML starts in ASCII.
 func guessEncoding(data []byte) encoding.Encoding {
 	switch zero := bytes.IndexByte(data, 0); {
 	case zero == 0:

@@ -36,9 +36,11 @@ func decode(lines []string) ([]*yaml.Node, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(strings.Join(lines, "\n")))
 	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return documents, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if root := document.Content[0]; root.Tag != "!!null" {
@@ -77,8 +79,10 @@ func (p *parser) errorAt(node *yaml.Node, format string, args ...any) error {
 // follow resolves an alias. It counts, because aliases can multiply a small
 // file beyond any memory.
 func (p *parser) follow(node *yaml.Node) (*yaml.Node, error) {
-	if p.values++; p.values > maxValues {
-		return nil, p.errorAt(node, "the file has more than %d values, counting what its aliases repeat; use wildcards", maxValues)
+	p.values++
+	if p.values > maxValues {
+		return nil, p.errorAt(node,
+			"the file has more than %d values, counting what its aliases repeat; use wildcards", maxValues)
 	}
 	if node.Kind == yaml.AliasNode {
 		return node.Alias, nil
@@ -99,7 +103,8 @@ func (p *parser) fields(node *yaml.Node, what string, keys []string) (map[string
 	for pair := range slices.Chunk(node.Content, 2) {
 		key := pair[0]
 		if first, twice := lines[key.Value]; twice {
-			return nil, p.errorAt(key, "%s is already set on line %d; remove one, or start a new entry with \"- \"", key.Value, first)
+			return nil, p.errorAt(key,
+				"%s is already set on line %d; remove one, or start a new entry with \"- \"", key.Value, first)
 		}
 		lines[key.Value] = key.Line
 		switch {
@@ -155,8 +160,9 @@ func (p *parser) scalar(node *yaml.Node, key string) (value, error) {
 		return value{}, err
 	}
 	v := value{strings.TrimSpace(node.Value), p.line(node.Line)}
+	inBraces := node.Style == yaml.FlowStyle && node.Kind == yaml.MappingNode
 	switch {
-	case node.Style == yaml.FlowStyle && node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[1].Tag == "!!null":
+	case inBraces && len(node.Content) == 2 && node.Content[1].Tag == "!!null":
 		v.text = braced(node.Content[0].Value) // To YAML, a bare {table} is a mapping.
 	case node.Kind != yaml.ScalarNode:
 		return v, p.errorAt(node, "%s takes a single value; check the indentation", key)

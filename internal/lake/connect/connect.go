@@ -47,7 +47,11 @@ func (c *Connector) Syncer(url string, access config.Access) *sync.Syncer {
 		Store: c.store(url, access.KMSKeyID),
 		OpenCatalog: func(ctx context.Context, target sync.Target) (catalog.Catalog, error) {
 			if target.Catalog == sync.Athena {
-				options := catalog.AthenaOptions{WorkGroup: access.WorkGroup, OutputLocation: access.OutputLocation, CatalogID: target.CatalogID}
+				options := catalog.AthenaOptions{
+					WorkGroup:      access.WorkGroup,
+					OutputLocation: access.OutputLocation,
+					CatalogID:      target.CatalogID,
+				}
 				return c.athena.get(ctx, c, options, catalog.NewAthena)
 			}
 			return c.glue.get(ctx, c, catalog.GlueOptions{CatalogID: target.CatalogID}, catalog.NewGlue)
@@ -67,7 +71,9 @@ type clients[Options comparable, Client any] struct {
 	made  map[Options]Client
 }
 
-func (s *clients[Options, Client]) get(ctx context.Context, c *Connector, options Options, build func(aws.Config, Options) Client) (client Client, err error) {
+func (s *clients[Options, Client]) get(
+	ctx context.Context, c *Connector, options Options, build func(aws.Config, Options) Client,
+) (client Client, err error) {
 	cfg, err := c.AWS(ctx)
 	if err != nil {
 		return client, err

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/deltasync/deltasync/storage"
 )
 
@@ -56,8 +58,9 @@ func (e *Interrupted) Unwrap() error { return e.Err }
 func Tables(ctx context.Context, store Lister, root string, options Options) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
-		s := &search{store: store, rules: options.Rules, from: options.From, yield: yield}
-		s.slots = make(chan struct{}, cmp.Or(options.Concurrency, defaultConcurrency))
+		concurrency := cmp.Or(options.Concurrency, defaultConcurrency)
+		s := &search{store: store, rules: options.Rules, from: options.From, yield: yield, readAhead: 2 * concurrency}
+		s.requests = semaphore.NewWeighted(int64(concurrency))
 		if s.rules == nil {
 			s.rules = everything{}
 		}
@@ -75,12 +78,13 @@ func (everything) ServesBelow(string) bool { return true }
 // search walks depth first, which is also the byte order of folders' URLs with
 // a slash at the end. So one such key says how far it has come.
 type search struct {
-	store   Lister
-	rules   Rules
-	from    string
-	yield   func(string, error) bool
-	slots   chan struct{}
-	workers sync.WaitGroup
+	store     Lister
+	rules     Rules
+	from      string
+	yield     func(string, error) bool
+	readAhead int
+	requests  *semaphore.Weighted
+	workers   sync.WaitGroup
 }
 
 // page is what one look into a folder finds.
@@ -97,7 +101,7 @@ type page struct {
 func (s *search) visit(ctx context.Context, folders []string) bool {
 	var opening []chan page
 	for i, folder := range folders {
-		for len(opening) < min(len(folders), i+2*cap(s.slots)) {
+		for len(opening) < min(len(folders), i+s.readAhead) {
 			opening = append(opening, s.start(ctx, folders[len(opening)]))
 		}
 		if !s.walk(ctx, folder, <-opening[i]) {
@@ -114,7 +118,8 @@ func (s *search) start(ctx context.Context, folder string) chan page {
 }
 
 func (s *search) walk(ctx context.Context, folder string, p page) bool {
-	for at := folder + "/"; ; at, p = p.next, s.list(ctx, folder, p.next) {
+	at := folder + "/"
+	for {
 		switch {
 		case ctx.Err() != nil:
 			s.yield(folder, &Interrupted{At: max(at, s.from), Err: ctx.Err()})
@@ -128,6 +133,8 @@ func (s *search) walk(ctx context.Context, folder string, p page) bool {
 		case p.next == "":
 			return true
 		}
+		at = p.next
+		p = s.list(ctx, folder, at)
 	}
 }
 
@@ -175,12 +182,11 @@ func (s *search) wanted(parent, folder string) bool {
 }
 
 func (s *search) fetch(ctx context.Context, query storage.Query) ([]storage.Info, error) {
-	select {
-	case s.slots <- struct{}{}:
-		defer func() { <-s.slots }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	err := s.requests.Acquire(ctx, 1)
+	if err != nil {
+		return nil, err
 	}
+	defer s.requests.Release(1)
 	var entries []storage.Info
 	for entry, err := range s.store.List(ctx, query) {
 		if err != nil {

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/deltasync/deltasync/internal/layout"
 )
 
 // object is how both kinds of S3 event name what was written.
@@ -19,7 +21,7 @@ type object struct {
 
 var (
 	commitKey = regexp.MustCompile(`(?s)^(?:(.*)/)?_delta_log/([0-9]{20})\.json$`)
-	ownFolder = regexp.MustCompile(`(^|/)(_deltasync|_symlink_format_manifest)/`)
+	ownFolder = regexp.MustCompile(`(^|/)(` + layout.Own + `|` + layout.Manifests + `)/`)
 	// formEncoded matches a key that has nothing which encoding would have escaped.
 	formEncoded = regexp.MustCompile(`^[\w.~*!'()/+%-]*$`)
 )

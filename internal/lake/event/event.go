@@ -3,6 +3,7 @@
 package event
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -63,7 +64,8 @@ var errUnknown = errors.New("this is no S3 notification, EventBridge event or de
 // Parse reads a payload. What is wrong with one message spoils no other.
 func Parse(payload []byte) Batch {
 	var e envelope
-	if json.Unmarshal(payload, &e) != nil || len(e.Records) == 0 || e.Records[0].EventSource != "aws:sqs" {
+	err := json.Unmarshal(payload, &e)
+	if err != nil || len(e.Records) == 0 || e.Records[0].EventSource != "aws:sqs" {
 		var m Message
 		m.Tasks, m.Err = parseBody(payload, maxEnvelopes)
 		return Batch{Messages: []Message{m}}
@@ -112,9 +114,8 @@ func parseRecords(records []record, envelopes int) (tasks []Task, err error) {
 		case "aws:sns":
 			more, problem = parseBody([]byte(r.SNS.Message), envelopes-1)
 		}
-		if tasks = append(tasks, more...); err == nil {
-			err = problem
-		}
+		tasks = append(tasks, more...)
+		err = cmp.Or(err, problem)
 	}
 	return tasks, err
 }

@@ -37,7 +37,7 @@ type Task struct {
 	Root string `json:"root,omitempty"`
 	From string `json:"from,omitempty"`
 
-	// Since is when the task was first handed on to a fresh message.
+	// Since is when the task was first requeued as a fresh message.
 	Since time.Time `json:"since,omitzero"`
 }
 
@@ -65,7 +65,8 @@ func parseTask(body []byte) ([]Task, error) {
 			continue
 		}
 		var err error
-		if *url, err = parseURL(*url); err != nil {
+		*url, err = parseURL(*url)
+		if err != nil {
 			return nil, err
 		}
 	}

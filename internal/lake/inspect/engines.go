@@ -37,15 +37,15 @@ type Engine struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-func verdict(name string, reasons, notes []string) Engine {
+func newEngine(name string, reasons, notes []string) Engine {
 	if len(reasons) > 0 {
 		return Engine{Name: name, Reasons: reasons}
 	}
 	return Engine{Name: name, Readable: true, Notes: notes}
 }
 
-// judgeManifests asks sync itself, so that the two cannot disagree.
-func judgeManifests(ctx context.Context, syncer *sync.Syncer, root string) (Engine, error) {
+// checkManifests asks sync itself, so that the two cannot disagree.
+func checkManifests(ctx context.Context, syncer *sync.Syncer, root string) (Engine, error) {
 	definition, err := syncer.Define(ctx, root, sync.Options{}, false)
 	if refusal, ok := errors.AsType[*sync.Refusal](err); ok {
 		return Engine{Name: AthenaManifest, Reasons: []string{refusal.Reason}, Remedy: refusal.Remedy}, nil
@@ -53,48 +53,51 @@ func judgeManifests(ctx context.Context, syncer *sync.Syncer, root string) (Engi
 	if err != nil {
 		return Engine{}, err
 	}
-	return verdict(AthenaManifest, nil, definition.Warnings), nil
+	return newEngine(AthenaManifest, nil, definition.Warnings), nil
 }
 
-func judgeNative(head deltalog.Head, obstacle error) Engine {
+func checkNative(head deltalog.Head, filesErr error) Engine {
 	var reasons, notes []string
 	version := head.Protocol.MinReaderVersion
 	if version > maxNativeReaderVersion {
-		reasons = append(reasons, fmt.Sprintf("the table needs reader version %d, and Athena stops at %d", version, maxNativeReaderVersion))
+		reasons = append(reasons,
+			fmt.Sprintf("the table needs reader version %d, and Athena stops at %d", version, maxNativeReaderVersion))
 	}
 	if gaps := engines.NativeGaps(head.Protocol); len(gaps) > 0 {
 		reasons = append(reasons, "Athena's Delta reader lacks "+strings.Join(gaps, ", "))
 	}
-	if len(reasons) == 0 && obstacle != nil {
-		reasons = append(reasons, obstacle.Error())
+	if len(reasons) == 0 && filesErr != nil {
+		reasons = append(reasons, filesErr.Error())
 	}
 	if version > 1 {
-		notes = append(notes, "Athena's CREATE TABLE takes only reader version 1; register it with sync --format native")
+		notes = append(notes,
+			"Athena's CREATE TABLE takes only reader version 1; register it with sync --format native")
 	}
-	return verdict(AthenaNative, reasons, notes)
+	return newEngine(AthenaNative, reasons, notes)
 }
 
-// judgeSpectrum adds Spectrum's own rules to those of any reader of manifests.
-func judgeSpectrum(manifests Engine, root string, snapshot *deltalog.Snapshot) Engine {
+// checkSpectrum adds Spectrum's own rules to those of any reader of manifests.
+func checkSpectrum(manifests Engine, root string, snapshot *deltalog.Snapshot) Engine {
 	var reasons, notes []string
 	if !manifests.Readable {
 		reasons = append(reasons, "it reads the same manifests as Athena, and they are refused")
 	}
 	if snapshot == nil {
-		return verdict(RedshiftSpectrum, reasons, nil)
+		return newEngine(RedshiftSpectrum, reasons, nil)
 	}
 	if columns := len(snapshot.Schema.Columns); columns > maxSpectrumColumns {
-		reasons = append(reasons, fmt.Sprintf("the table has %d columns, and Spectrum takes %d", columns, maxSpectrumColumns))
+		reasons = append(reasons,
+			fmt.Sprintf("the table has %d columns, and Spectrum takes %d", columns, maxSpectrumColumns))
 	}
 	for _, rule := range spectrumRules {
-		if breach := firstBreach(root, snapshot, rule.broken); breach != "" {
-			reasons = append(reasons, fmt.Sprintf(rule.reason, breach))
+		if file := firstViolation(root, snapshot, rule.broken); file != "" {
+			reasons = append(reasons, fmt.Sprintf(rule.reason, file))
 		}
 	}
 	if len(snapshot.Partitions) == 0 && len(snapshot.Schema.Partition) == 0 {
 		notes = append(notes, "the manifest is empty, which older editions of Redshift's guide call an error")
 	}
-	return verdict(RedshiftSpectrum, reasons, notes)
+	return newEngine(RedshiftSpectrum, reasons, notes)
 }
 
 // spectrumRules are asked of each file, beside another file of its manifest.
@@ -119,8 +122,8 @@ var spectrumRules = []struct {
 	},
 }
 
-// firstBreach returns the least path in a partition that breaks a rule, or "".
-func firstBreach(root string, snapshot *deltalog.Snapshot, broken func(root, file, neighbour string) bool) string {
+// firstViolation returns the least path in a partition that breaks a rule, or "".
+func firstViolation(root string, snapshot *deltalog.Snapshot, broken func(root, file, neighbour string) bool) string {
 	first := ""
 	for _, partition := range snapshot.Partitions {
 		least := partition.Files[0].Path

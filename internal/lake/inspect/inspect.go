@@ -56,24 +56,25 @@ type Size struct {
 // Table reports on the table at root, also if a sync would refuse it. Ages are
 // measured from now.
 func Table(ctx context.Context, syncer *sync.Syncer, root string, now time.Time) (*Report, error) {
-	head, snapshot, obstacle, err := read(ctx, deltalog.New(syncer.Store, root))
+	head, snapshot, filesErr, err := read(ctx, deltalog.New(syncer.Store, root))
 	if err != nil {
 		return nil, err
 	}
 	report := describe(head)
-	manifests, err := judgeManifests(ctx, syncer, root)
+	manifests, err := checkManifests(ctx, syncer, root)
 	if err != nil {
 		return nil, err
 	}
-	report.Engines = []Engine{manifests, judgeNative(head, obstacle), judgeSpectrum(manifests, root, snapshot)}
+	report.Engines = []Engine{manifests, checkNative(head, filesErr), checkSpectrum(manifests, root, snapshot)}
 	if snapshot == nil {
-		report.Warnings = append(report.Warnings, "size and upkeep are not known: "+obstacle.Error())
+		report.Warnings = append(report.Warnings, "size and upkeep are not known: "+filesErr.Error())
 		return report, nil
 	}
 	report.Size = measure(snapshot)
 	report.Warnings = append(report.Warnings, snapshot.Warnings...)
 	report.Upkeep = &Upkeep{SmallFiles: findSmallFiles(snapshot), Log: logUpkeep(snapshot)}
-	if report.Upkeep.Vacuum, err = estimateVacuum(ctx, syncer.Store, root, snapshot, now); err != nil {
+	report.Upkeep.Vacuum, err = estimateVacuum(ctx, syncer.Store, root, snapshot, now)
+	if err != nil {
 		if ctx.Err() != nil {
 			return nil, err
 		}
@@ -82,8 +83,10 @@ func Table(ctx context.Context, syncer *sync.Syncer, root string, now time.Time)
 	return report, nil
 }
 
-// read returns the snapshot or, where an obstacle hides the files, the head alone.
-func read(ctx context.Context, log *deltalog.Log) (head deltalog.Head, snapshot *deltalog.Snapshot, obstacle, err error) {
+// read returns the snapshot or, where the files cannot be worked out, the head alone and why.
+func read(
+	ctx context.Context, log *deltalog.Log,
+) (head deltalog.Head, snapshot *deltalog.Snapshot, filesErr, err error) {
 	snapshot, err = log.Snapshot(ctx, deltalog.Latest, deltalog.Sizes|deltalog.RowCounts|deltalog.Tombstones)
 	if err == nil {
 		return snapshot.Head, snapshot, nil, nil
@@ -92,7 +95,8 @@ func read(ctx context.Context, log *deltalog.Log) (head deltalog.Head, snapshot 
 		return unsupported.Head, nil, unsupported, nil
 	}
 	if badValue, ok := errors.AsType[*deltalog.ValueError](err); ok {
-		if snapshot, err = log.Snapshot(ctx, badValue.Mark.Version, 0); err == nil {
+		snapshot, err = log.Snapshot(ctx, badValue.Mark.Version, 0)
+		if err == nil {
 			return snapshot.Head, nil, badValue, nil
 		}
 	}

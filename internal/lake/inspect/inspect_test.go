@@ -169,7 +169,7 @@ func TestSmallFiles(t *testing.T) {
 			files = append(files, in(partition, fmt.Sprint(partition, "-", i)))
 		}
 	}
-	want := SmallFiles{Partitions: 2, Amount: Amount{21, 2100}, Worst: []Crowded{{"_p=NULL", Amount{11, 1100}}, {"_p=2", Amount{10, 1000}}}}
+	want := SmallFiles{Partitions: 2, Amount: Amount{21, 2100}, Worst: []PartitionFiles{{"_p=NULL", Amount{11, 1100}}, {"_p=2", Amount{10, 1000}}}}
 	if diff := cmp.Diff(want, create(t, deltatest.Definition{PartitionBy: byP}, files...).report(0).Upkeep.SmallFiles); diff != "" {
 		t.Error(diff)
 	}

@@ -29,11 +29,11 @@ type SmallFiles struct {
 	Partitions int `json:"partitions"`
 	Amount
 	// Worst is the first few of them, most files first.
-	Worst []Crowded `json:"worst"`
+	Worst []PartitionFiles `json:"worst"`
 }
 
-// Crowded is the small files of one partition.
-type Crowded struct {
+// PartitionFiles is the small files of one partition.
+type PartitionFiles struct {
 	// Partition reads like "day=2024-01-02/region=eu", and is empty for an
 	// unpartitioned table.
 	Partition string `json:"partition"`
@@ -67,7 +67,7 @@ func logUpkeep(snapshot *deltalog.Snapshot) Log {
 }
 
 func findSmallFiles(snapshot *deltalog.Snapshot) SmallFiles {
-	found := SmallFiles{Worst: []Crowded{}}
+	found := SmallFiles{Worst: []PartitionFiles{}}
 	for _, partition := range snapshot.Partitions {
 		var small Amount
 		for _, file := range partition.Files {
@@ -78,10 +78,10 @@ func findSmallFiles(snapshot *deltalog.Snapshot) SmallFiles {
 		if small.Files >= TooMany {
 			found.Partitions++
 			found.add(small.Files, small.Bytes)
-			found.Worst = append(found.Worst, Crowded{partitionName(snapshot.Schema, partition), small})
+			found.Worst = append(found.Worst, PartitionFiles{partitionName(snapshot.Schema, partition), small})
 		}
 	}
-	slices.SortFunc(found.Worst, func(a, b Crowded) int {
+	slices.SortFunc(found.Worst, func(a, b PartitionFiles) int {
 		return cmp.Or(cmp.Compare(b.Files, a.Files), cmp.Compare(a.Partition, b.Partition))
 	})
 	found.Worst = found.Worst[:min(maxWorst, len(found.Worst))]

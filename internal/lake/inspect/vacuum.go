@@ -29,7 +29,9 @@ type Vacuum struct {
 
 // estimateVacuum goes by a listing, as VACUUM does: the log remembers files that
 // are long gone, and knows nothing of those that failed writers left.
-func estimateVacuum(ctx context.Context, store storage.Store, root string, snapshot *deltalog.Snapshot, now time.Time) (*Vacuum, error) {
+func estimateVacuum(
+	ctx context.Context, store storage.Store, root string, snapshot *deltalog.Snapshot, now time.Time,
+) (*Vacuum, error) {
 	retention, err := parseRetention(snapshot.Metadata.Configuration[retentionProperty])
 	if err != nil {
 		return nil, err
@@ -63,14 +65,16 @@ func estimateVacuum(ctx context.Context, store storage.Store, root string, snaps
 
 // listVisible yields the objects that VACUUM looks at. It jumps over the log and
 // the manifests, which may be as many as the data files.
-func listVisible(ctx context.Context, store storage.Store, root string, schema deltalog.Schema) iter.Seq2[storage.Info, error] {
+func listVisible(
+	ctx context.Context, store storage.Store, root string, schema deltalog.Schema,
+) iter.Seq2[storage.Info, error] {
 	return func(yield func(storage.Info, error) bool) {
 		query := storage.Query{Prefix: root + "/"}
 	listing:
 		for {
 			for object, err := range store.List(ctx, query) {
 				path := strings.TrimPrefix(object.URL, query.Prefix)
-				if err != nil || !spared(path, schema) {
+				if err != nil || !vacuumIgnores(path, schema) {
 					if !yield(object, err) {
 						return
 					}
@@ -103,9 +107,9 @@ func filesInUse(root string, snapshot *deltalog.Snapshot) (map[string]bool, erro
 	return inUse, nil
 }
 
-// spared reports whether VACUUM passes a path over: a folder marker, the Iceberg
+// vacuumIgnores reports whether VACUUM passes a path over: a folder marker, the Iceberg
 // metadata of UniForm, or anything hidden, which the log and our own folders are.
-func spared(path string, schema deltalog.Schema) bool {
+func vacuumIgnores(path string, schema deltalog.Schema) bool {
 	return path == "" || strings.HasSuffix(path, "/") || strings.HasPrefix(path, "metadata/") ||
 		slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return hidden(name, schema) })
 }
@@ -123,7 +127,8 @@ func isPartitionFolder(name string, schema deltalog.Schema) bool {
 
 var intervalUnits = map[string]time.Duration{
 	"week": 7 * 24 * time.Hour, "day": 24 * time.Hour, "hour": time.Hour, "minute": time.Minute,
-	"second": time.Second, "millisecond": time.Millisecond, "microsecond": time.Microsecond, "nanosecond": time.Nanosecond,
+	"second": time.Second, "millisecond": time.Millisecond,
+	"microsecond": time.Microsecond, "nanosecond": time.Nanosecond,
 }
 
 // parseRetention reads an interval such as "interval 1 week" or "2 days 12 hours".
@@ -131,7 +136,8 @@ func parseRetention(interval string) (time.Duration, error) {
 	if interval == "" {
 		return defaultRetention, nil
 	}
-	unreadable := fmt.Errorf("%s is %q, which is not an interval such as \"interval 7 days\"", retentionProperty, interval)
+	unreadable := fmt.Errorf("%s is %q, which is not an interval such as \"interval 7 days\"",
+		retentionProperty, interval)
 	words := strings.Fields(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(interval)), "interval"))
 	if len(words) == 0 || len(words)%2 != 0 {
 		return 0, unreadable

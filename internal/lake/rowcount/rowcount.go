@@ -60,7 +60,9 @@ const tries = 3
 
 // Compare counts the rows of a published table. A count proves nothing if a sync
 // overlapped it, so it is then made again.
-func Compare(ctx context.Context, syncer *sync.Syncer, engine Engine, root string, target sync.Target) (*Comparison, error) {
+func Compare(
+	ctx context.Context, syncer *sync.Syncer, engine Engine, root string, target sync.Target,
+) (*Comparison, error) {
 	before, err := served(ctx, syncer, root, target)
 	if err != nil {
 		return nil, err
@@ -79,7 +81,8 @@ func Compare(ctx context.Context, syncer *sync.Syncer, engine Engine, root strin
 		}
 		before = after
 	}
-	return nil, fmt.Errorf("rows were not checked: the table changed during each of %d counts; try when it is quiet, or check a pin", tries)
+	return nil, fmt.Errorf("rows were not checked: the table changed during each of %d counts; "+
+		"try when it is quiet, or check a pin", tries)
 }
 
 type serving struct {
@@ -103,14 +106,17 @@ func served(ctx context.Context, syncer *sync.Syncer, root string, target sync.T
 	return serving{status.PublishedVersion, status.Syncing}, nil
 }
 
-func compareAt(ctx context.Context, log *deltalog.Log, engine Engine, target sync.Target, version int64) (*Comparison, error) {
+func compareAt(
+	ctx context.Context, log *deltalog.Log, engine Engine, target sync.Target, version int64,
+) (*Comparison, error) {
 	snapshot, err := log.Snapshot(ctx, version, deltalog.RowCounts)
 	if err != nil {
 		return nil, fmt.Errorf("rows were not checked: %w", err)
 	}
 	tally := FromLog(snapshot)
 	if tally.FilesWithoutStats > 0 {
-		return nil, fmt.Errorf("rows were not checked: the log has no row count for %s of version %d; have the writer collect statistics, or leave out --query",
+		return nil, fmt.Errorf("rows were not checked: the log has no row count for %s of version %d; "+
+			"have the writer collect statistics, or leave out --query",
 			terminal.Count(tally.FilesWithoutStats, "data file"), version)
 	}
 	row, err := engine.FirstRow(ctx, "SELECT count(*) FROM "+Quote(target))

@@ -114,7 +114,8 @@ func (c *Console) columns() int {
 
 func truncate(text string, cells int) string {
 	for graphemes := uniseg.NewGraphemes(text); graphemes.Next(); {
-		if cells -= graphemes.Width(); cells < 0 {
+		cells -= graphemes.Width()
+		if cells < 0 {
 			start, _ := graphemes.Positions()
 			return text[:start]
 		}

@@ -93,19 +93,23 @@ const maxColumn = 100
 func (w *Writer) Columns(indent string, rows [][]Span) {
 	widths := columnWidths(rows)
 	for _, row := range rows {
-		line, owed := []Span{}, indent
+		var line []Span
+		// Spaces are printed only before text, so that no line ends in them.
+		spaces := indent
 		for i, cell := range row {
 			if widths[i] == 0 {
 				continue
 			}
 			padding := strings.Repeat(" ", max(0, widths[i]-width(cell.Text)))
 			if cell.right {
-				owed, padding = owed+padding, ""
+				spaces += padding
+				padding = ""
 			}
 			if cell.Text != "" {
-				line, owed = append(line, Text(owed), cell), ""
+				line = append(line, Text(spaces), cell)
+				spaces = ""
 			}
-			owed += padding + "  "
+			spaces += padding + "  "
 		}
 		w.Line(line...)
 	}

@@ -1,6 +1,7 @@
 // Package timestamp reads a moment as people type it and as other tools print it.
 //
-// It never guesses: a wrong guess would publish the wrong version of a table.
+// It never guesses: a wrong guess would publish the wrong version of a table. time.Parse would, since it
+// takes an unknown zone abbreviation for UTC, and picks a side where the clocks change.
 package timestamp
 
 import (
@@ -48,10 +49,12 @@ func nanoseconds(fraction string) int { return number((fraction + "000000000")[:
 
 // parseNumber tells compact dates from epochs by their length.
 func parseNumber(epoch bool, digits, fraction string) (time.Time, error) {
-	switch n := len(digits); {
-	case !epoch && (n == 8 && fraction == "" || n == 12 && fraction == "" || n == 14 || n == 17 && fraction == ""):
+	n := len(digits)
+	compactDate := n == 14 || fraction == "" && (n == 8 || n == 12 || n == 17)
+	switch {
+	case !epoch && compactDate:
 		d := digits + "000000"[:max(0, 14-n)]
-		return Parse(fmt.Sprintf("%s-%s-%s %s:%s:%s.%s0", d[:4], d[4:6], d[6:8], d[8:10], d[10:12], d[12:14], d[14:]+fraction))
+		return parseWords(fmt.Sprintf("%s %s:%s:%s.%s0", d[:8], d[8:10], d[10:12], d[12:14], d[14:]+fraction))
 	case !epoch && n == 10 && digits[:2] == "20":
 		if hour, err := time.Parse("2006010215", digits); err == nil {
 			return time.Time{}, fmt.Errorf("ambiguous: write %s for that hour, or @%s for seconds since 1970",
@@ -60,7 +63,7 @@ func parseNumber(epoch bool, digits, fraction string) (time.Time, error) {
 	case !epoch && n < 8:
 		return time.Time{}, errors.New("too short for a date or an epoch; for a version number, use --version")
 	}
-	if n := len(digits); n == 13 || n == 16 || n == 19 {
+	if n == 13 || n == 16 || n == 19 {
 		digits, fraction = digits[:10], digits[10:]+fraction
 	}
 	if len(digits) > 10 || len(digits) < 10 && !epoch {
@@ -85,9 +88,15 @@ func parseWords(text string) (time.Time, error) {
 }
 
 func split(text string) (day string, clock time.Duration, zone string, err error) {
-	m := match(`^(.*?\d)(?:T|[:_]|,? (?:at )?)(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?([ap])\.?m\b\.?)?| ?([ap])\.?m\b\.?)(.*)$`, text)
+	const (
+		separator       = `(?:T|[:_]|,? (?:at )?)`
+		hour            = `(\d\d?)`
+		minuteAndSecond = `:(\d\d)(?::(\d\d)(?:[.,](\d+))?)?`
+		amOrPM          = `(?: ?([ap])\.?m\b\.?)`
+	)
+	m := match(`^(.*?\d)`+separator+hour+`(?:`+minuteAndSecond+amOrPM+`?|`+amOrPM+`)(.*)$`, text)
 	if m == nil {
-		if m = match(`^(.*\d) ?(Z|UTC|GMT|[+-]\d\d:\d\d|[a-z]+/[a-z_/-]+)$`, text); m != nil {
+		if m := match(`^(.*\d) ?(Z|UTC|GMT|[+-]\d\d:\d\d|[a-z]+/[a-z_/-]+)$`, text); m != nil {
 			return m[1], 0, m[2], nil
 		}
 		return text, 0, "", nil

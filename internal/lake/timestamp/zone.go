@@ -14,7 +14,8 @@ func inZone(wall time.Time, zone string) (time.Time, error) {
 		return wall, nil
 	}
 	// An offset decides, whatever name follows it.
-	if m := match(`^(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?(?: [a-z]+| ?[(\[].*[)\]])?$`, zone); m != nil && number(m[2]) <= 18 {
+	m := match(`^(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?(?: [a-z]+| ?[(\[].*[)\]])?$`, zone)
+	if m != nil && number(m[2]) <= 18 {
 		offset := time.Duration(number(m[2])*60+number(m[3])) * time.Minute
 		if m[1] == "+" {
 			offset = -offset
@@ -22,7 +23,8 @@ func inZone(wall time.Time, zone string) (time.Time, error) {
 		return wall.Add(offset), nil
 	}
 	if match(`^[a-z]{2,5}$`, zone) != nil {
-		return time.Time{}, fmt.Errorf("zone abbreviations such as %s are ambiguous; give an offset such as -05:00, or a name such as America/New_York", zone)
+		return time.Time{}, fmt.Errorf("zone abbreviations such as %s are ambiguous; "+
+			"give an offset such as -05:00, or a name such as America/New_York", zone)
 	}
 	if match(`^[a-z]+/[a-z0-9_/+-]+$`, zone) != nil {
 		if location, err := time.LoadLocation(zone); err == nil {
@@ -43,7 +45,8 @@ func inLocation(wall time.Time, location *time.Location) (time.Time, error) {
 		}
 	}
 	if len(moments) == 0 || !moments[0].Equal(moments[len(moments)-1]) {
-		return time.Time{}, fmt.Errorf("ambiguous: the clocks changed in %s at that time; give an offset such as +01:00", location)
+		return time.Time{}, fmt.Errorf("ambiguous: the clocks changed in %s at that time; "+
+			"give an offset such as +01:00", location)
 	}
 	return moments[0], nil
 }
