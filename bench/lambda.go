@@ -6,7 +6,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/deltasync/deltasync/internal/lake/event"
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
@@ -41,11 +40,7 @@ func (b *bench) lambdaStart(ctx context.Context) error {
 		s.Wall = startUp
 		return s, err
 	}}
-	if err := b.interleave(ctx, work, 21, start); err != nil {
-		return err
-	}
-	b.addTimeLimit(work, start, 50*time.Millisecond)
-	return nil
+	return b.interleave(ctx, work, 21, start)
 }
 
 func (b *bench) sweep(ctx context.Context) error {
@@ -83,7 +78,7 @@ func (b *bench) sweep(ctx context.Context) error {
 		return err
 	}
 	each := float64(len(l.Requests())) / float64(len(urls))
-	b.addTarget(work, "at most 4 requests a table, discovery aside", fmt.Sprintf("%g", each), each <= 4)
+	b.addFigure(work+": requests a table, discovery aside", fmt.Sprintf("%g", each))
 	b.addRequests("Sweep of 1,000 tables: finding and queueing them", discovery)
 	b.addRequests("Sweep of 1,000 tables: syncing them, unchanged", l.Requests())
 	return nil

@@ -8,11 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/deltasync/deltasync/manifest"
+	"github.com/deltasync/deltasync/internal/layout"
 )
 
 const millionWork = "First sync, 1,000,000 files"
@@ -22,13 +23,26 @@ func (b *bench) million(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	us, deltaRS, bare := b.deltasync("deltasync", t), b.deltaRS(t), b.bareWork(t)
-	if err := b.interleave(ctx, millionWork, 5, us, bare, deltaRS); err != nil {
+	return b.firstSync(ctx, millionWork, t, b.bareWork(t), b.deltaRS(t))
+}
+
+// firstSync runs each build and each peer on a local table.
+func (b *bench) firstSync(ctx context.Context, work string, t table, peers ...*side) error {
+	if b.noPeers {
+		peers = nil
+	}
+	var ours []*side
+	for _, each := range b.builds {
+		ours = append(ours, b.manifestWriter(each.name, t, each.path, "sync", t.folder))
+	}
+	err := b.interleave(ctx, work, 5, slices.Concat(ours, peers)...)
+	if err != nil {
 		return err
 	}
-	b.addSpeedup(millionWork, us, deltaRS, 3)
-	b.addSpeedup("", us, bare, 1)
-	b.addMemoryLimit("", us, 256*mebibyte)
+	b.compareBuilds(work, ours)
+	for _, peer := range peers {
+		b.addRatio(work, peer, ours[0])
+	}
 	return nil
 }
 
@@ -56,8 +70,8 @@ func (b *bench) spark(ctx context.Context) error {
 		statement.samples = append(statement.samples, sample{Wall: took})
 	}
 	b.addSides("", statement)
-	b.addSpeedup(millionWork, us, spark, 20)
-	b.addSpeedup("", us, statement, 20)
+	b.addRatio(millionWork, spark, us)
+	b.addRatio(millionWork, statement, us)
 	return nil
 }
 
@@ -70,7 +84,8 @@ func (b *bench) installSpark(ctx context.Context) (classPath string, _ error) {
 		return "", err
 	}
 	classes := filepath.Join(b.scratch, "classes")
-	_, err = output(exec.CommandContext(ctx, "javac", "-proc:none", "-cp", home+"/jars/*", "-d", classes, "bench/peers/PlainFileSystem.java"))
+	_, err = output(exec.CommandContext(ctx, "javac", "-proc:none",
+		"-cp", home+"/jars/*", "-d", classes, "bench/peers/PlainFileSystem.java"))
 	return classes + ":" + filepath.Join(b.cache, "spark", "jars", "*"), err
 }
 
@@ -80,12 +95,7 @@ func (b *bench) jsonCommits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	us, deltaRS := b.deltasync("deltasync", t), b.deltaRS(t)
-	if err := b.interleave(ctx, work, 5, us, deltaRS); err != nil {
-		return err
-	}
-	b.addSpeedup(work, us, deltaRS, 2)
-	return nil
+	return b.firstSync(ctx, work, t, b.deltaRS(t))
 }
 
 func (b *bench) tenMillion(ctx context.Context) error {
@@ -102,8 +112,7 @@ func (b *bench) tenMillion(ctx context.Context) error {
 	if err := b.interleave(ctx, work, 3, ten, one); err != nil {
 		return err
 	}
-	b.addTarget(work, "at most 12× the time of 1,000,000", fmt.Sprintf("%.2f×", ratio(ten, one)), ratio(ten, one) <= 12)
-	b.addMemoryLimit("", ten, 2048*mebibyte)
+	b.addRatio(work, ten, one)
 	return nil
 }
 
@@ -116,14 +125,18 @@ func (b *bench) deltaRS(t table) *side {
 }
 
 func (b *bench) manifestWriter(name string, t table, command ...string) *side {
-	return b.localSide(name, t, command, func(manifests fs.FS) error { return checkManifests(manifests, t.folder, t.expected) })
+	return b.localSide(name, t, command, func(manifests fs.FS) error {
+		return checkManifests(manifests, t.folder, t.expected)
+	})
 }
 
 // bareWork writes filler, so only its amount can be checked.
 func (b *bench) bareWork(t table) *side {
-	line := "file://" + t.folder + "/day=2020-01-01/region=r0/part-00000-00000000-0000-0000-0000-000000000000-c000.snappy.parquet\n"
+	line := "file://" + t.folder + "/day=2020-01-01/region=r0/" +
+		"part-00000-00000000-0000-0000-0000-000000000000-c000.snappy.parquet\n"
 	size := len(line) * t.files / t.partitions
-	command := []string{b.python(), "bench/peers/bare_work.py", t.folder, strconv.Itoa(t.partitions), strconv.Itoa(size)}
+	command := []string{b.python(), "bench/peers/bare_work.py", t.folder,
+		strconv.Itoa(t.partitions), strconv.Itoa(size)}
 	return b.localSide("the bare work", t, command, func(manifests fs.FS) error {
 		written, err := fs.Glob(manifests, "*/*/manifest")
 		if err == nil && len(written) != t.partitions {
@@ -148,7 +161,7 @@ func (b *bench) localSide(name string, t table, command []string, check func(man
 		}
 		s, err := b.measure(ctx, nil, command...)
 		if err == nil {
-			err = check(os.DirFS(filepath.Join(t.folder, manifest.Folder)))
+			err = check(os.DirFS(filepath.Join(t.folder, layout.Manifests)))
 		}
 		return s, errors.Join(err, b.setOutputAside(t))
 	}}
@@ -161,8 +174,9 @@ func (b *bench) setOutputAside(t table) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{manifest.Folder, "_deltasync"} {
-		if err := os.Rename(filepath.Join(t.folder, name), filepath.Join(aside, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, name := range []string{layout.Manifests, layout.Own} {
+		err := os.Rename(filepath.Join(t.folder, name), filepath.Join(aside, name))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -1,7 +1,7 @@
 // Command bench measures deltasync and its peers as whole processes, checks what
 // each of them published, and prints Markdown. Start it with bench/run.
 //
-// A wrong result makes it fail. A missed target does not, since that depends on
+// A wrong result makes it fail. A slow one does not, since that depends on
 // the machine.
 package main
 
@@ -38,12 +38,21 @@ var benchmarks = []benchmark{
 	{"copy", "plain copies of data files", (*bench).plainCopies},
 }
 
+// onlyBesidePeers is the benchmarks that have no use without their peer.
+var onlyBesidePeers = []string{"spark", "copy"}
+
 // bench is what the benchmarks share.
 type bench struct {
 	// cache is the folder of .ci/tools. scratch lies within it and goes at the end.
 	cache, scratch string
 	// runs, unless it is 0, replaces each benchmark's own number of runs.
 	runs int
+	// against is a commit whose command line is measured too, or empty.
+	against string
+	// builds holds the working tree's command line, then that of against.
+	builds []build
+	// noPeers leaves out delta-rs, Spark, pyarrow and the bare work.
+	noPeers bool
 	report
 }
 
@@ -53,6 +62,8 @@ func main() {
 	b := &bench{}
 	flag.StringVar(&b.cache, "cache", "", "the folder that .ci/tools prints")
 	flag.IntVar(&b.runs, "runs", 0, "how often to run each side, in place of the benchmark's own number")
+	flag.StringVar(&b.against, "against", "", "also run the command line of `COMMIT` in million, json, s3 and commit")
+	flag.BoolVar(&b.noPeers, "no-peers", false, "leave out delta-rs and the bare work, and skip spark and copy")
 	flag.Usage = usage
 	flag.Parse()
 	chosen, err := choose(flag.Args())
@@ -64,13 +75,16 @@ func main() {
 		usage()
 		os.Exit(2)
 	}
-	if err := b.runAll(chosen); err != nil {
+	err = b.runAll(chosen)
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
 func usage() {
-	fmt.Fprintln(os.Stderr, "Usage: bench/run [-runs N] [BENCHMARK...]\n\nWith no name, it runs them all:")
+	fmt.Fprintln(os.Stderr, "Usage: bench/run [-runs N] [-against COMMIT] [-no-peers] [BENCHMARK...]")
+	flag.PrintDefaults()
+	fmt.Fprintln(os.Stderr, "\nWith no name, it runs them all:")
 	for _, each := range benchmarks {
 		fmt.Fprintf(os.Stderr, "  %-12s %s\n", each.name, each.about)
 	}
@@ -94,15 +108,28 @@ func choose(names []string) (chosen []benchmark, _ error) {
 func (b *bench) runAll(chosen []benchmark) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if b.scratch, err = os.MkdirTemp(filepath.Join(b.cache, "bench"), "scratch-"); err != nil {
+	b.scratch, err = os.MkdirTemp(filepath.Join(b.cache, "bench"), "scratch-")
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.scratch)) }()
-	if b.setup, err = output(exec.CommandContext(ctx, b.python(), "bench/describe.py")); err != nil {
+	b.builds = []build{{name: "deltasync", path: b.binary("cli")}}
+	if b.against != "" {
+		err = b.addBuildOf(ctx, b.against)
+		if err != nil {
+			return err
+		}
+	}
+	b.setup, err = output(exec.CommandContext(ctx, b.python(), "bench/describe.py"))
+	if err != nil {
 		return err
 	}
 	defer func() { fmt.Print(b.markdown()) }()
 	for _, each := range chosen {
+		if b.noPeers && slices.Contains(onlyBesidePeers, each.name) {
+			log.Printf("%s: skipped, as -no-peers asks", each.name)
+			continue
+		}
 		log.Printf("%s: %s", each.name, each.about)
 		if err := each.run(b, ctx); err != nil {
 			return fmt.Errorf("%s: %w", each.name, err)

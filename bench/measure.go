@@ -78,6 +78,9 @@ func (b *bench) interleave(ctx context.Context, work string, runs int, sides ...
 // wall is the median time from start to exit.
 func (s *side) wall() time.Duration { return median(s.sorted(wallOf)) }
 
+// cpu is the median processor time.
+func (s *side) cpu() time.Duration { return median(s.sorted(cpuOf)) }
+
 // peak is the most memory that any run held.
 func (s *side) peak() (most int64) {
 	for _, each := range s.samples {
@@ -102,6 +105,3 @@ func (s *side) sorted(of func(sample) time.Duration) []time.Duration {
 func median(sorted []time.Duration) time.Duration {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
-
-// ratio is how many times as long as b that a takes.
-func ratio(a, b *side) float64 { return float64(a.wall()) / float64(b.wall()) }

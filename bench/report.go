@@ -15,38 +15,36 @@ const mebibyte = 1 << 20
 
 // report gathers the rows of the Markdown tables.
 type report struct {
-	setup, appendix          string
-	targets, sides, requests [][]string
+	setup, appendix                  string
+	sides, ratios, figures, requests [][]string
 }
 
-func (r *report) addTarget(work, target, measured string, met bool) {
-	verdict := "met"
-	if !met {
-		verdict = "**missed**"
+// addRatio divides what a costs by what b does.
+func (r *report) addRatio(work string, a, b *side) {
+	r.ratios = append(r.ratios, []string{
+		work, a.name + " ÷ " + b.name, ratio(a.wall(), b.wall()), ratio(a.cpu(), b.cpu()), ratio(a.peak(), b.peak()),
+	})
+}
+
+// ratio is empty where a side lacks the figure.
+func ratio[N ~int64](a, b N) string {
+	if a == 0 || b == 0 {
+		return ""
 	}
-	r.targets = append(r.targets, []string{work, target, measured, verdict})
+	return fmt.Sprintf("%.2f×", float64(a)/float64(b))
 }
 
-// addSpeedup holds us to being some times as fast as a peer.
-func (r *report) addSpeedup(work string, us, peer *side, times float64) {
-	speedup := ratio(peer, us)
-	r.addTarget(work, fmt.Sprintf("%g× as fast as %s", times, peer.name), fmt.Sprintf("%.2f×", speedup), speedup >= times)
-}
-
-func (r *report) addTimeLimit(work string, us *side, limit time.Duration) {
-	r.addTarget(work, "at most "+duration(limit), duration(us.wall()), us.wall() <= limit)
-}
-
-func (r *report) addMemoryLimit(work string, us *side, limit int64) {
-	r.addTarget(work, "at most "+mebibytes(limit), mebibytes(us.peak()), us.peak() <= limit)
+func (r *report) addFigure(what, measured string) {
+	r.figures = append(r.figures, []string{what, measured})
 }
 
 func (r *report) addSides(work string, sides ...*side) {
 	for _, s := range sides {
 		walls := s.sorted(wallOf)
 		r.sides = append(r.sides, []string{
-			work, s.name, strconv.Itoa(len(walls)), duration(s.wall()), duration(walls[0]) + " to " + duration(walls[len(walls)-1]),
-			duration(median(s.sorted(cpuOf))), mebibytes(s.peak()),
+			work, s.name, strconv.Itoa(len(walls)), duration(s.wall()),
+			duration(walls[0]) + " to " + duration(walls[len(walls)-1]),
+			duration(s.cpu()), mebibytes(s.peak()),
 		})
 		work = ""
 	}
@@ -67,8 +65,9 @@ func (r *report) addRequests(work string, requests []awstest.Request) {
 func (r *report) markdown() string {
 	blocks := []string{
 		r.setup,
-		markdownTable(r.targets, "Work", "Target", "Measured", "Result"),
 		markdownTable(r.sides, "Work", "Side", "Runs", "Median", "Range", "CPU", "Peak memory"),
+		markdownTable(r.ratios, "Work", "Ratio", "Time", "CPU", "Peak memory"),
+		markdownTable(r.figures, "Figure", "Measured"),
 		markdownTable(r.requests, "Work", "Requests", "Of which"),
 		r.appendix,
 	}

@@ -26,7 +26,9 @@ type runtimeAPI struct {
 
 // invoke starts the Lambda binary and hands it each event once it has answered the
 // last. It returns what the process cost, and how long it took to poll.
-func (b *bench) invoke(ctx context.Context, l lake, memoryMB int, events iter.Seq[[]byte]) (s sample, startUp time.Duration, _ error) {
+func (b *bench) invoke(
+	ctx context.Context, l lake, memoryMB int, events iter.Seq[[]byte],
+) (s sample, startUp time.Duration, _ error) {
 	next, stop := iter.Pull(events)
 	defer stop()
 	api := &runtimeAPI{next: next}
@@ -56,7 +58,8 @@ func (a *runtimeAPI) poll(w http.ResponseWriter, _ *http.Request) {
 		a.firstPoll = time.Now()
 	}
 	event, ok := a.next()
-	if a.drained = !ok || a.failure != nil; a.drained {
+	a.drained = !ok || a.failure != nil
+	if a.drained {
 		w.WriteHeader(http.StatusGone)
 		return
 	}

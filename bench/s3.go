@@ -6,17 +6,22 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
 )
 
 const tableURL = bucket + "/events"
 
-// syncOn runs the command line against a lake, whose log then holds only its requests.
-func (b *bench) syncOn(ctx context.Context, l lake, flags ...string) (sample, error) {
+// syncOn runs a command line against a lake, whose log then holds only its requests.
+func (b *bench) syncOn(ctx context.Context, cli build, l lake, flags ...string) (sample, error) {
 	l.ResetRequests()
-	return b.measure(ctx, l.Env(), append([]string{b.binary("cli"), "sync", tableURL}, flags...)...)
+	return b.measure(ctx, l.Env(), append([]string{cli.path, "sync", tableURL}, flags...)...)
+}
+
+// s3Runs is one build's first sync into an empty lake, and its full run after that.
+type s3Runs struct {
+	first, full                 *side
+	firstRequests, fullRequests []awstest.Request
 }
 
 func (b *bench) firstSyncOnS3(ctx context.Context) error {
@@ -31,38 +36,58 @@ func (b *bench) firstSyncOnS3(ctx context.Context) error {
 	}
 	l := newLake()
 	defer func() { l.Close() }()
-	var firstRequests []awstest.Request
-	first := &side{name: "first sync", run: func(ctx context.Context) (sample, error) {
-		l.Close()
-		l = newLake()
-		if err := l.upload(t, tableURL); err != nil {
-			return sample{}, err
-		}
-		s, err := b.syncOn(ctx, l)
-		if err != nil {
-			return s, err
-		}
-		firstRequests = l.Requests()
-		return s, l.check(t, tableURL)
-	}}
-	full := &side{name: "full run, nothing to do", run: func(ctx context.Context) (sample, error) {
-		s, err := b.syncOn(ctx, l, "--full")
-		if err != nil {
-			return s, err
-		}
-		return s, l.checkNoWrites()
-	}}
-	if err := b.interleave(ctx, work, 3, first, full); err != nil {
+	var all []*s3Runs
+	var sides, firsts, fulls []*side
+	for _, cli := range b.builds {
+		runs := b.newS3Runs(cli, &l, t)
+		all = append(all, runs)
+		sides = append(sides, runs.first, runs.full)
+		firsts = append(firsts, runs.first)
+		fulls = append(fulls, runs.full)
+	}
+	err = b.interleave(ctx, work, 3, sides...)
+	if err != nil {
 		return err
 	}
-	fetched := checkpointBytes(firstRequests)
-	share := float64(fetched) / float64(checkpoint.Size())
-	b.addTimeLimit("First sync of 10,000 partitions, S3 and Glue", first, 10*time.Second)
-	b.addTarget("", "at most 25% of the checkpoint fetched",
-		fmt.Sprintf("%.0f%%, %s of %s", 100*share, mebibytes(fetched), mebibytes(checkpoint.Size())), share <= 0.25)
-	b.addRequests("First sync, 1,000,000 files", firstRequests)
-	b.addRequests("Full run of the same, nothing to do", l.Requests())
+	b.compareBuilds(work, firsts)
+	b.compareBuilds(work, fulls)
+	for _, runs := range all {
+		fetched := checkpointBytes(runs.firstRequests)
+		percent := 100 * float64(fetched) / float64(checkpoint.Size())
+		b.addFigure("Checkpoint fetched from S3, "+runs.first.name,
+			fmt.Sprintf("%.0f%%, %s of %s", percent, mebibytes(fetched), mebibytes(checkpoint.Size())))
+		b.addRequests(work+", "+runs.first.name, runs.firstRequests)
+		b.addRequests(work+", "+runs.full.name, runs.fullRequests)
+	}
 	return nil
+}
+
+// newS3Runs returns sides whose first sync replaces the lake with a new one.
+func (b *bench) newS3Runs(cli build, l *lake, t table) *s3Runs {
+	runs := &s3Runs{}
+	runs.first = &side{name: cli.name + ", first sync", run: func(ctx context.Context) (sample, error) {
+		l.Close()
+		*l = newLake()
+		err := l.upload(t, tableURL)
+		if err != nil {
+			return sample{}, err
+		}
+		s, err := b.syncOn(ctx, cli, *l)
+		if err != nil {
+			return s, err
+		}
+		runs.firstRequests = l.Requests()
+		return s, l.check(t, tableURL)
+	}}
+	runs.full = &side{name: cli.name + ", full run with nothing to do", run: func(ctx context.Context) (sample, error) {
+		s, err := b.syncOn(ctx, cli, *l, "--full")
+		if err != nil {
+			return s, err
+		}
+		runs.fullRequests = l.Requests()
+		return s, l.checkNoWrites()
+	}}
+	return runs
 }
 
 func checkpointBytes(requests []awstest.Request) (n int64) {
@@ -75,30 +100,46 @@ func checkpointBytes(requests []awstest.Request) (n int64) {
 }
 
 func (b *bench) oneFileCommit(ctx context.Context) error {
-	const work = "One-file commit"
-	var sides []*side
-	var lakes []lake
 	for _, s := range []shape{thousand, million, unpartitioned} {
-		l := newLake()
-		defer l.Close()
-		committer, err := b.committer(ctx, l, s)
+		err := b.oneFileCommitOn(ctx, s)
 		if err != nil {
 			return err
 		}
-		sides, lakes = append(sides, committer), append(lakes, l)
 	}
-	if err := b.interleave(ctx, work, 9, sides...); err != nil {
+	return nil
+}
+
+// oneFileCommitOn gives each build a lake of its own.
+func (b *bench) oneFileCommitOn(ctx context.Context, s shape) error {
+	work := "One-file commit, " + thousands(s.files) + " files"
+	if s.partitions == 0 {
+		work += ", unpartitioned"
+	}
+	var sides []*side
+	var lakes []lake
+	for _, cli := range b.builds {
+		l := newLake()
+		defer l.Close()
+		committer, err := b.committer(ctx, cli, l, s)
+		if err != nil {
+			return err
+		}
+		sides = append(sides, committer)
+		lakes = append(lakes, l)
+	}
+	err := b.interleave(ctx, work, 9, sides...)
+	if err != nil {
 		return err
 	}
-	for i, s := range sides {
-		b.addTimeLimit(work+", "+s.name, s, 250*time.Millisecond)
-		b.addRequests(work+", "+s.name, lakes[i].Requests())
+	b.compareBuilds(work, sides)
+	for i, each := range sides {
+		b.addRequests(work+", "+each.name, lakes[i].Requests())
 	}
 	return nil
 }
 
 // committer publishes a table. Each of its runs then commits a file and syncs.
-func (b *bench) committer(ctx context.Context, l lake, s shape) (*side, error) {
+func (b *bench) committer(ctx context.Context, cli build, l lake, s shape) (*side, error) {
 	t, err := b.table(ctx, s)
 	if err != nil {
 		return nil, err
@@ -106,21 +147,22 @@ func (b *bench) committer(ctx context.Context, l lake, s shape) (*side, error) {
 	if err := l.upload(t, tableURL); err != nil {
 		return nil, err
 	}
-	if _, err := b.syncOn(ctx, l); err != nil {
+	if _, err := b.syncOn(ctx, cli, l); err != nil {
 		return nil, err
 	}
-	name, folder, values := thousands(s.files)+" files", "day=2020-01-01/region=r0/", `{"day":"2020-01-01","region":"r0"}`
+	folder, values := "day=2020-01-01/region=r0/", `{"day":"2020-01-01","region":"r0"}`
 	if s.partitions == 0 {
-		name, folder, values = name+", unpartitioned", "", "{}"
+		folder, values = "", "{}"
 	}
 	version := newestVersion
-	return &side{name: name, run: func(ctx context.Context) (sample, error) {
+	return &side{name: cli.name, run: func(ctx context.Context) (sample, error) {
 		version++
 		path := fmt.Sprintf("%spart-00000-%s%06d-c000.snappy.parquet", folder, strings.Repeat("8", 30), version)
-		add := fmt.Appendf(nil, `{"add":{"path":%q,"partitionValues":%s,"size":1000000,"modificationTime":1700000000000,"dataChange":true}}`+"\n", path, values)
+		add := fmt.Appendf(nil, `{"add":{"path":%q,"partitionValues":%s,"size":1000000,`+
+			`"modificationTime":1700000000000,"dataChange":true}}`+"\n", path, values)
 		l.S3.Put(fmt.Sprintf("%s/_delta_log/%020d.json", tableURL, version), add)
 		t.expected.addFile([]byte(path))
-		measured, err := b.syncOn(ctx, l)
+		measured, err := b.syncOn(ctx, cli, l)
 		if err != nil {
 			return measured, err
 		}

@@ -60,7 +60,8 @@ func (b *bench) table(ctx context.Context, s shape) (table, error) {
 	if err := os.RemoveAll(parent); err != nil {
 		return t, err
 	}
-	command := exec.CommandContext(ctx, b.python(), generator, t.folder, strconv.Itoa(s.files), strconv.Itoa(s.partitions), s.log)
+	command := exec.CommandContext(ctx, b.python(), generator,
+		t.folder, strconv.Itoa(s.files), strconv.Itoa(s.partitions), s.log)
 	if _, err := output(command); err != nil {
 		return t, err
 	}
@@ -70,7 +71,8 @@ func (b *bench) table(ctx context.Context, s shape) (table, error) {
 
 // warm reads the log, so that every side finds it in the page cache.
 func (t *table) warm() error {
-	return filepath.WalkDir(filepath.Join(t.folder, "_delta_log"), func(path string, entry fs.DirEntry, err error) error {
+	folder := filepath.Join(t.folder, "_delta_log")
+	return filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
