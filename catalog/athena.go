@@ -86,14 +86,15 @@ func (a *Athena) CreateTable(ctx context.Context, table ddl.Table) error {
 
 func createStatement(table ddl.Table) (string, error) {
 	if table.Format != ddl.Symlink {
-		return "", fmt.Errorf("table %s: Athena's DDL can neither update nor mark a native entry: use --catalog glue", table.Name)
+		return "", fmt.Errorf("table %s: Athena's DDL can neither update nor mark a native entry: "+
+			"use --catalog glue", table.Name)
 	}
 	table.Parameters = maps.Clone(table.Parameters)
 	maps.DeleteFunc(table.Parameters, func(key, _ string) bool { return hiveMaintained[key] })
 	statement := ddl.CreateTable(table)
 	if len(statement) > ddl.MaxStatementBytes {
-		return "", fmt.Errorf("table %s: its CREATE TABLE statement has %d bytes, and Athena takes at most %d: use --catalog glue",
-			table.Name, len(statement), ddl.MaxStatementBytes)
+		return "", fmt.Errorf("table %s: its CREATE TABLE statement has %d bytes, and Athena takes at most %d: "+
+			"use --catalog glue", table.Name, len(statement), ddl.MaxStatementBytes)
 	}
 	return statement, nil
 }
@@ -110,9 +111,7 @@ func (a *Athena) CanUpdate(current *Table, want ddl.Table) bool {
 }
 
 func onlyPropertiesDiffer(current *Table, want ddl.Table) bool {
-	sameColumn := func(a, b ddl.Column) bool {
-		return strings.EqualFold(a.Name, b.Name) && strings.EqualFold(a.Type, b.Type) && a.Comment == b.Comment
-	}
+	sameColumn := func(a, b ddl.Column) bool { return a.Same(b) && a.Comment == b.Comment }
 	// Glue's own description field, which the API sets, is out of DDL's reach.
 	describedInGlue := aws.ToString(orZero(current.stored).Description) != ""
 	return current.Format == ddl.Symlink && want.Format == ddl.Symlink &&
@@ -129,7 +128,8 @@ func (a *Athena) UpdateTable(ctx context.Context, current *Table, want ddl.Table
 		if _, err := createStatement(want); err != nil {
 			return err
 		}
-		return fmt.Errorf("table %s: Athena's DDL cannot make this change in place: drop and create it, or use --catalog glue", want.Name)
+		return fmt.Errorf("table %s: Athena's DDL cannot make this change in place: "+
+			"drop and create it, or use --catalog glue", want.Name)
 	}
 	if _, err := a.glue.unchanged(ctx, current, want.Name); err != nil {
 		return err

@@ -170,7 +170,10 @@ func (f fixture) compare(got []catalog.Partition, want []ddl.Partition) {
 }
 
 func partition(values ...string) ddl.Partition {
-	return ddl.Partition{Values: values, Location: fmt.Sprintf("s3://lake/orders/_symlink_format_manifest/%x/", strings.Join(values, "/"))}
+	return ddl.Partition{
+		Values:   values,
+		Location: fmt.Sprintf("s3://lake/orders/_symlink_format_manifest/%x/", strings.Join(values, "/")),
+	}
 }
 
 func manyPartitions(n int) []ddl.Partition {
@@ -308,7 +311,9 @@ func (f fixture) roundTrip(all []ddl.Partition) {
 
 func testAwkwardValues(f fixture) {
 	all := []ddl.Partition{partition("a", "1"), partition("a", "01"), partition("a", ddl.NullValue)}
-	for _, value := range []string{"A", "a b", "a/b", "a%b", "é", `'); DROP TABLE x; --`, `\`, "${x}", "line\nbreak", ddl.NullValue} {
+	for _, value := range []string{
+		"A", "a b", "a/b", "a%b", "é", `'); DROP TABLE x; --`, `\`, "${x}", "line\nbreak", ddl.NullValue,
+	} {
 		all = append(all, partition(value, "1"))
 	}
 	f.roundTrip(all)
@@ -316,7 +321,13 @@ func testAwkwardValues(f fixture) {
 
 func testRespelledValues(f fixture) {
 	f.table.PartitionKeys = []ddl.Column{{Name: "at", Type: "timestamp"}}
-	f.roundTrip([]ddl.Partition{partition("2024-01-02 03:04:05"), partition("2024-01-02 03:04:05.678901"), partition("2024-01-02 03:04:05.678902")})
+	f.roundTrip(
+		[]ddl.Partition{
+			partition("2024-01-02 03:04:05"),
+			partition("2024-01-02 03:04:05.678901"),
+			partition("2024-01-02 03:04:05.678902"),
+		},
+	)
 }
 
 func TestLayout(t *testing.T) {

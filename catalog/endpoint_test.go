@@ -25,7 +25,8 @@ func TestEndpointGlue(t *testing.T) {
 	runContract(t, contract, func(t *testing.T) fixture {
 		database := "deltasync_" + strings.ToLower(rand.Text())
 		t.Cleanup(func() {
-			_, err := glue.NewFromConfig(cfg).DeleteDatabase(context.Background(), &glue.DeleteDatabaseInput{Name: &database})
+			_, err := glue.NewFromConfig(cfg).
+				DeleteDatabase(context.Background(), &glue.DeleteDatabaseInput{Name: &database})
 			if awserr.Code(err) != "EntityNotFoundException" {
 				check(t, err)
 			}

@@ -201,7 +201,8 @@ func (f *File) change(ctx context.Context, edit func(*document) error) error {
 			return err
 		}
 		doc := *loaded
-		if err = edit(&doc); err == nil {
+		err = edit(&doc)
+		if err == nil {
 			err = f.save(ctx, &doc)
 		} else if remembered {
 			f.cached = nil
@@ -241,7 +242,8 @@ func (f *File) save(ctx context.Context, doc *document) error {
 	if err != nil {
 		return err
 	}
-	doc.etag, err = f.store.Put(ctx, f.jsonURL, content, storage.PutOptions{IfMatch: doc.etag, IfAbsent: doc.etag == ""})
+	unchanged := storage.PutOptions{IfMatch: doc.etag, IfAbsent: doc.etag == ""}
+	doc.etag, err = f.store.Put(ctx, f.jsonURL, content, unchanged)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,8 @@ func parseDocument(url string, content []byte, etag string) (*document, error) {
 	// After a field of the wrong type, Unmarshal still reads the format number.
 	err := json.Unmarshal(bytes.TrimPrefix(content, []byte("\uFEFF")), doc)
 	if doc.Format > fileFormat {
-		return nil, fmt.Errorf("%s has format %d, and this deltasync knows only format %d: upgrade deltasync", url, doc.Format, fileFormat)
+		return nil, fmt.Errorf("%s has format %d, and this deltasync knows only format %d: upgrade deltasync",
+			url, doc.Format, fileFormat)
 	}
 	if err == nil && (doc.Format < 1 || doc.Table == nil || slices.Contains(doc.Partitions, nil)) {
 		err = errors.New("it does not describe a table")
@@ -128,7 +129,8 @@ func checksum(content []byte) string { return fmt.Sprintf("%08x", crc32.Checksum
 func newEntries(partitions []ddl.Partition, layout uint64) []*entry {
 	entries := make([]*entry, len(partitions))
 	for i, p := range partitions {
-		entries[i] = &entry{Partition: ddl.Partition{Values: slices.Clone(p.Values), Location: p.Location}, Layout: layout}
+		p.Values = slices.Clone(p.Values)
+		entries[i] = &entry{Partition: p, Layout: layout}
 	}
 	return sortEntries(entries)
 }
@@ -139,7 +141,9 @@ func sortEntries(entries []*entry) []*entry {
 }
 
 func search(entries []*entry, values []string) (int, bool) {
-	return slices.BinarySearchFunc(entries, values, func(e *entry, values []string) int { return slices.Compare(e.Values, values) })
+	return slices.BinarySearchFunc(entries, values, func(e *entry, values []string) int {
+		return slices.Compare(e.Values, values)
+	})
 }
 
 // merge returns the union of two sorted lists. Where both have a partition, it
@@ -148,7 +152,8 @@ func merge(held, given []*entry, replace bool) []*entry {
 	merged := make([]*entry, 0, len(held)+len(given))
 	for _, next := range given {
 		i, found := search(held, next.Values)
-		merged, held = append(merged, held[:i]...), held[i:]
+		merged = append(merged, held[:i]...)
+		held = held[i:]
 		if found && replace {
 			held = held[1:]
 		}

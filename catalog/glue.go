@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ type GlueOptions struct {
 // Glue is the AWS Glue Data Catalog.
 type Glue struct {
 	client    *glue.Client
-	retryer   aws.Retryer
+	attempts  int
 	catalogID *string
 	region    string
 	arnPrefix string
@@ -43,13 +44,14 @@ func NewGlue(cfg aws.Config, options GlueOptions) *Glue {
 	client := glue.NewFromConfig(cfg, func(o *glue.Options) {
 		o.Retryer = awserr.AlsoRetry(o.Retryer, "OperationTimeoutException", "InternalServiceException")
 	})
-	g := &Glue{client: client, retryer: client.Options().Retryer, catalogID: optional(options.CatalogID), region: cfg.Region}
-	account := "*"
-	if options.CatalogID != "" {
-		account = options.CatalogID
+	account := cmp.Or(options.CatalogID, "*")
+	return &Glue{
+		client:    client,
+		attempts:  client.Options().Retryer.MaxAttempts(),
+		catalogID: optional(options.CatalogID),
+		region:    cfg.Region,
+		arnPrefix: fmt.Sprintf("arn:%s:glue:%s:%s:", awserr.Partition(cfg.Region), cfg.Region, account),
 	}
-	g.arnPrefix = "arn:" + awserr.Partition(cfg.Region) + ":glue:" + cfg.Region + ":" + account + ":"
-	return g
 }
 
 // Region implements Catalog.
@@ -80,7 +82,8 @@ func (g *Glue) explain(verb, action string, name ddl.Name, err error) error {
 
 // Table implements Catalog.
 func (g *Glue) Table(ctx context.Context, name ddl.Name) (*Table, error) {
-	output, err := g.client.GetTable(ctx, &glue.GetTableInput{CatalogId: g.catalogID, DatabaseName: &name.Database, Name: &name.Table})
+	input := &glue.GetTableInput{CatalogId: g.catalogID, DatabaseName: &name.Database, Name: &name.Table}
+	output, err := g.client.GetTable(ctx, input)
 	if err == nil && output.Table == nil {
 		err = errors.New("the reply is not Glue's: check the endpoint")
 	}
@@ -93,7 +96,9 @@ func (g *Glue) Table(ctx context.Context, name ddl.Name) (*Table, error) {
 // CreateTable implements Catalog. It needs glue:CreateDatabase only if the
 // database turns out to be missing.
 func (g *Glue) CreateTable(ctx context.Context, table ddl.Table) error {
-	input := &glue.CreateTableInput{CatalogId: g.catalogID, DatabaseName: &table.Name.Database, TableInput: tableInput(&types.Table{}, table)}
+	input := &glue.CreateTableInput{
+		CatalogId: g.catalogID, DatabaseName: &table.Name.Database, TableInput: tableInput(&types.Table{}, table),
+	}
 	_, err := g.client.CreateTable(ctx, input, retryContention)
 	if awserr.Code(err) == codeNotFound {
 		if err := g.createDatabase(ctx, table.Name); err != nil {
@@ -108,7 +113,9 @@ func (g *Glue) CreateTable(ctx context.Context, table ddl.Table) error {
 }
 
 func (g *Glue) createDatabase(ctx context.Context, name ddl.Name) error {
-	input := &glue.CreateDatabaseInput{CatalogId: g.catalogID, DatabaseInput: &types.DatabaseInput{Name: &name.Database}}
+	input := &glue.CreateDatabaseInput{
+		CatalogId: g.catalogID, DatabaseInput: &types.DatabaseInput{Name: &name.Database},
+	}
 	_, err := g.client.CreateDatabase(ctx, input, retryContention)
 	if awserr.Code(err) == codeAlreadyExists {
 		return nil

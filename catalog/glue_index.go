@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/glue"
@@ -17,24 +16,28 @@ import (
 // Partitions have to go before their keys change, so it pays to ask first. It
 // makes no request if the keys stay.
 func (g *Glue) CheckUpdate(ctx context.Context, current *Table, want ddl.Table) error {
-	if Layout("", current.PartitionKeys) == Layout("", want.PartitionKeys) {
+	if slices.EqualFunc(current.PartitionKeys, want.PartitionKeys, ddl.Column.Same) {
 		return nil
 	}
 	var holding []string
-	input := &glue.GetPartitionIndexesInput{CatalogId: g.catalogID, DatabaseName: &want.Name.Database, TableName: &want.Name.Table}
-	for pages := glue.NewGetPartitionIndexesPaginator(g.client, input); pages.HasMorePages(); {
+	pages := glue.NewGetPartitionIndexesPaginator(g.client, &glue.GetPartitionIndexesInput{
+		CatalogId: g.catalogID, DatabaseName: &want.Name.Database, TableName: &want.Name.Table,
+	})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return g.explain("list the partition indexes of", "glue:GetPartitionIndexes", want.Name, err)
 		}
 		for _, index := range page.PartitionIndexDescriptorList {
-			if index.IndexStatus != types.PartitionIndexStatusFailed && !indexAllows(index, current.PartitionKeys, want.PartitionKeys) {
+			failed := index.IndexStatus == types.PartitionIndexStatusFailed
+			if !failed && !indexAllows(index, current.PartitionKeys, want.PartitionKeys) {
 				holding = append(holding, aws.ToString(index.IndexName))
 			}
 		}
 	}
 	if len(holding) > 0 {
-		return fmt.Errorf("the partition columns of %s have to change, but Glue holds them in place for the partition indexes %q: "+
+		return fmt.Errorf("the partition columns of %s have to change, "+
+			"but Glue holds them in place for the partition indexes %q: "+
 			"remove those with `aws glue delete-partition-index`, and sync again", want.Name, holding)
 	}
 	return nil
@@ -44,8 +47,8 @@ func (g *Glue) CheckUpdate(ctx context.Context, current *Table, want ddl.Table) 
 func indexAllows(index types.PartitionIndexDescriptor, current, want []ddl.Column) bool {
 	return len(want) >= len(current) && slices.EqualFunc(current, want[:len(current)], func(old, next ddl.Column) bool {
 		indexed := slices.ContainsFunc(index.Keys, func(key types.KeySchemaElement) bool {
-			return strings.EqualFold(aws.ToString(key.Name), old.Name)
+			return old.SameName(ddl.Column{Name: aws.ToString(key.Name)})
 		})
-		return strings.EqualFold(old.Name, next.Name) && (!indexed || strings.EqualFold(old.Type, next.Type))
+		return old.Same(next) || old.SameName(next) && !indexed
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/deltasync/deltasync/ddl"
-	"github.com/deltasync/deltasync/internal/aws/backoff"
+	"github.com/deltasync/deltasync/internal/aws/batch"
 )
 
 const (
@@ -38,10 +38,14 @@ func (g *Glue) Partitions(ctx context.Context, table ddl.Table) ([]Partition, er
 			segment := &types.Segment{SegmentNumber: int32(i), TotalSegments: new(int32(len(segments)))}
 			for token := (*string)(nil); ; {
 				page, next, err := g.page(ctx, table.Name, segment, token)
-				segments[i], token = append(segments[i], page...), next
-				if err != nil || next == nil {
+				if err != nil {
 					return err
 				}
+				segments[i] = append(segments[i], page...)
+				if next == nil {
+					return nil
+				}
+				token = next
 			}
 		})
 	}
@@ -54,7 +58,9 @@ func (g *Glue) Partitions(ctx context.Context, table ddl.Table) ([]Partition, er
 	return slices.CompactFunc(all, func(a, b Partition) bool { return slices.Equal(a.Values, b.Values) }), nil
 }
 
-func (g *Glue) page(ctx context.Context, name ddl.Name, segment *types.Segment, token *string) (page []Partition, next *string, _ error) {
+func (g *Glue) page(
+	ctx context.Context, name ddl.Name, segment *types.Segment, token *string,
+) (page []Partition, next *string, _ error) {
 	output, err := g.client.GetPartitions(ctx, &glue.GetPartitionsInput{
 		CatalogId: g.catalogID, DatabaseName: &name.Database, TableName: &name.Table,
 		MaxResults: new(int32(maxPage)), Segment: segment, NextToken: token,
@@ -73,8 +79,8 @@ func (g *Glue) FindPartitions(ctx context.Context, table ddl.Table, values [][]s
 	var mu sync.Mutex
 	var found []Partition
 	batches := slices.Collect(slices.Chunk(distinct(values), maxGetBatch))
-	err := eachBatch(ctx, batches, func(ctx context.Context, batch [][]string) error {
-		return g.getBatch(ctx, table.Name, batch, func(stored types.Partition) {
+	err := eachBatch(ctx, batches, func(ctx context.Context, values [][]string) error {
+		return g.getBatch(ctx, table.Name, values, func(stored types.Partition) {
 			partition := readPartition(stored)
 			mu.Lock()
 			defer mu.Unlock()
@@ -89,27 +95,26 @@ func (g *Glue) FindPartitions(ctx context.Context, table ddl.Table, values [][]s
 
 // getBatch asks until no key is left unprocessed, as such a key is not known to be absent.
 func (g *Glue) getBatch(ctx context.Context, name ddl.Name, values [][]string, found func(types.Partition)) error {
-	const verb, action = "read partitions of Glue table", "glue:BatchGetPartition"
-	for pending, try := valueLists(values), 0; len(pending) > 0; {
-		output, err := g.client.BatchGetPartition(ctx, &glue.BatchGetPartitionInput{
-			CatalogId: g.catalogID, DatabaseName: &name.Database, TableName: &name.Table, PartitionsToGet: pending,
-		})
-		if err != nil {
-			return g.explain(verb, action, name, err)
+	get := func(keys []types.PartitionValueList) ([]types.PartitionValueList, error) {
+		for len(keys) > 0 {
+			output, err := g.client.BatchGetPartition(ctx, &glue.BatchGetPartitionInput{
+				CatalogId: g.catalogID, DatabaseName: &name.Database, TableName: &name.Table, PartitionsToGet: keys,
+			})
+			if err != nil {
+				return nil, err
+			}
+			for _, stored := range output.Partitions {
+				found(stored)
+			}
+			if len(output.UnprocessedKeys) >= len(keys) {
+				return keys, errUnprocessed
+			}
+			keys = output.UnprocessedKeys
 		}
-		for _, stored := range output.Partitions {
-			found(stored)
-		}
-		if len(output.UnprocessedKeys) < len(pending) {
-			pending, try = output.UnprocessedKeys, 0
-			continue
-		}
-		try++
-		if err := backoff.Retry(ctx, g.retryer, try, errUnprocessed); err != nil {
-			return g.explain(verb, action, name, err)
-		}
+		return nil, nil
 	}
-	return nil
+	err := batch.Send(ctx, g.attempts, valueLists(values), get)
+	return g.explain("read partitions of Glue table", "glue:BatchGetPartition", name, err)
 }
 
 func valueLists(values [][]string) []types.PartitionValueList {
@@ -125,12 +130,12 @@ func valueLists(values [][]string) []types.PartitionValueList {
 func eachBatch[Batch any](ctx context.Context, batches []Batch, do func(context.Context, Batch) error) error {
 	group, failed := errgroup.WithContext(ctx)
 	group.SetLimit(glueConcurrency)
-	for _, batch := range batches {
+	for _, next := range batches {
 		group.Go(func() error {
 			if err := failed.Err(); err != nil {
 				return err
 			}
-			return do(ctx, batch)
+			return do(ctx, next)
 		})
 	}
 	return group.Wait()

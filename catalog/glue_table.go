@@ -78,14 +78,16 @@ func tableFormat(stored *types.Table) ddl.Format {
 	if stored.TargetTable != nil || strings.HasSuffix(aws.ToString(stored.TableType), "_VIEW") {
 		return ""
 	}
-	if strings.EqualFold(stored.Parameters["spark.sql.sources.provider"], "delta") || strings.EqualFold(stored.Parameters["table_type"], "delta") {
+	if strings.EqualFold(stored.Parameters["spark.sql.sources.provider"], "delta") ||
+		strings.EqualFold(stored.Parameters["table_type"], "delta") {
 		return ddl.Native
 	}
 	return descriptorFormat(orZero(stored.StorageDescriptor))
 }
 
 func descriptorFormat(descriptor types.StorageDescriptor) ddl.Format {
-	if aws.ToString(descriptor.InputFormat) == ddl.InputFormat && aws.ToString(orZero(descriptor.SerdeInfo).SerializationLibrary) == ddl.SerDe {
+	serde := aws.ToString(orZero(descriptor.SerdeInfo).SerializationLibrary)
+	if aws.ToString(descriptor.InputFormat) == ddl.InputFormat && serde == ddl.SerDe {
 		return ddl.Symlink
 	}
 	return ""
@@ -102,7 +104,9 @@ func asFolder(location string) string {
 func readColumns(stored []types.Column) []ddl.Column {
 	columns := make([]ddl.Column, len(stored))
 	for i, column := range stored {
-		columns[i] = ddl.Column{Name: aws.ToString(column.Name), Type: aws.ToString(column.Type), Comment: aws.ToString(column.Comment)}
+		columns[i] = ddl.Column{
+			Name: aws.ToString(column.Name), Type: aws.ToString(column.Type), Comment: aws.ToString(column.Comment),
+		}
 	}
 	return columns
 }
@@ -118,11 +122,12 @@ func readPartition(stored types.Partition) Partition {
 // tableInput lays want over what is stored, since Glue drops whatever an update omits.
 func tableInput(stored *types.Table, want ddl.Table) *types.TableInput {
 	descriptor := orZero(stored.StorageDescriptor)
+	columns := mergeColumns(descriptor.Columns, want.Columns)
 	input := &types.TableInput{
 		Name:              &want.Name.Table,
 		TableType:         new("EXTERNAL_TABLE"),
 		Description:       optional(want.Description),
-		StorageDescriptor: describe(descriptor, want.Format, want.Location, mergeColumns(descriptor.Columns, want.Columns)),
+		StorageDescriptor: describe(descriptor, want.Format, want.Location, columns),
 		PartitionKeys:     mergeColumns(stored.PartitionKeys, want.PartitionKeys),
 		Parameters:        map[string]string{},
 		Owner:             optional(aws.ToString(stored.Owner)), // Glue returns an empty one, but does not take it.
@@ -165,7 +170,9 @@ func mergeColumns(stored []types.Column, want []ddl.Column) []types.Column {
 
 // describe returns a copy of a table's or partition's descriptor that reads the
 // given location in the given way.
-func describe(descriptor types.StorageDescriptor, format ddl.Format, location string, columns []types.Column) *types.StorageDescriptor {
+func describe(
+	descriptor types.StorageDescriptor, format ddl.Format, location string, columns []types.Column,
+) *types.StorageDescriptor {
 	serde := orZero(descriptor.SerdeInfo)
 	serde.Name = optional(aws.ToString(serde.Name))
 	serde.Parameters = maps.Clone(serde.Parameters)

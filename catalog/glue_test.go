@@ -60,14 +60,19 @@ func TestGlueNamesTheMissingPermission(t *testing.T) {
 }
 
 func TestGlueRetriesPassingFaults(t *testing.T) {
-	for _, fault := range []awstest.Fault{{Code: "ThrottlingException"}, {Code: "OperationTimeoutException"}, {Code: "InternalServiceException"}, {Drop: true}} {
+	for _, fault := range []awstest.Fault{
+		{Code: "ThrottlingException"}, {Code: "OperationTimeoutException"}, {Code: "InternalServiceException"},
+		{Drop: true},
+	} {
 		for _, operation := range glueOperations {
 			f, server := onGlue(t)
 			server.Intercept(awstest.First(2, fault, operation))
 			check(t, f.useAll())
 		}
 	}
-	for _, fault := range []awstest.Fault{{Code: "ConcurrentModificationException"}, {Drop: true, After: true}, {CutAfter: 5}} {
+	for _, fault := range []awstest.Fault{
+		{Code: "ConcurrentModificationException"}, {Drop: true, After: true}, {CutAfter: 5},
+	} {
 		for _, operation := range glueOperations[4:] {
 			if fault.Code != "" && (operation == "GetPartitions" || operation == "BatchGetPartition") {
 				continue
@@ -97,7 +102,8 @@ func TestGlueCreatesWhatAthenaNeeds(t *testing.T) {
 	f.create()
 	f.wantRequests(server, 1)
 	got, _ := server.Glue.Table("sales", "orders")
-	if got.TableType != "EXTERNAL_TABLE" || got.Parameters["EXTERNAL"] != "TRUE" || got.PartitionKeys == nil || got.StorageDescriptor.OutputFormat != ddl.OutputFormat {
+	if got.TableType != "EXTERNAL_TABLE" || got.Parameters["EXTERNAL"] != "TRUE" || got.PartitionKeys == nil ||
+		got.StorageDescriptor.OutputFormat != ddl.OutputFormat {
 		t.Errorf("stored %+v", got)
 	}
 }
@@ -122,7 +128,10 @@ func TestGlueKeepsWhatOthersSet(t *testing.T) {
 	check(t, f.catalog.UpdatePartitions(t.Context(), f.table, []ddl.Partition{partition("a", "1")}))
 
 	table.VersionID = "2"
-	descriptor.Columns = append(descriptor.Columns, awstest.Column{Name: "new", Type: "int", Comment: "only on the table"})
+	descriptor.Columns = append(
+		descriptor.Columns,
+		awstest.Column{Name: "new", Type: "int", Comment: "only on the table"},
+	)
 	held.StorageDescriptor.Columns = append(held.StorageDescriptor.Columns, awstest.Column{Name: "new", Type: "int"})
 	got, _ := server.Glue.Table("sales", "orders")
 	if diff := cmp.Diff(table, got) + cmp.Diff(held, server.Glue.Partitions("sales", "orders")[0]); diff != "" {
@@ -134,9 +143,16 @@ func TestGlueKeepsWhatOthersSet(t *testing.T) {
 }
 
 func TestGlueReadsOtherToolsTables(t *testing.T) {
-	symlink := &awstest.StorageDescriptor{Location: "s3://lake/m", InputFormat: ddl.InputFormat, SerdeInfo: awstest.SerdeInfo{SerializationLibrary: ddl.SerDe}}
+	symlink := &awstest.StorageDescriptor{
+		Location:    "s3://lake/m",
+		InputFormat: ddl.InputFormat,
+		SerdeInfo:   awstest.SerdeInfo{SerializationLibrary: ddl.SerDe},
+	}
 	native := func(location, path string) *awstest.StorageDescriptor {
-		return &awstest.StorageDescriptor{Location: location, SerdeInfo: awstest.SerdeInfo{Parameters: map[string]string{"path": path}}}
+		return &awstest.StorageDescriptor{
+			Location:  location,
+			SerdeInfo: awstest.SerdeInfo{Parameters: map[string]string{"path": path}},
+		}
 	}
 	spark := map[string]string{"spark.sql.sources.provider": "DELTA"}
 	for name, test := range map[string]struct {
@@ -145,14 +161,33 @@ func TestGlueReadsOtherToolsTables(t *testing.T) {
 		location string
 		stale    bool
 	}{
-		"by hand":        {awstest.Table{StorageDescriptor: symlink}, ddl.Symlink, "s3://lake/m/", false},
-		"S3 inventory":   {awstest.Table{StorageDescriptor: &awstest.StorageDescriptor{InputFormat: ddl.InputFormat}}, "", "", false},
-		"view":           {awstest.Table{TableType: "VIRTUAL_VIEW", StorageDescriptor: symlink}, "", "s3://lake/m", false},
-		"resource link":  {awstest.Table{TargetTable: map[string]string{"Name": "t"}, StorageDescriptor: symlink}, "", "s3://lake/m", false},
-		"bare":           {awstest.Table{}, "", "", false},
-		"Spark":          {awstest.Table{Parameters: spark, StorageDescriptor: native("s3://w/t-__PLACEHOLDER__", "s3://lake/t")}, ddl.Native, "s3://lake/t", false},
-		"Athena":         {awstest.Table{Parameters: map[string]string{"table_type": "delta"}, StorageDescriptor: native("s3://lake/t", "s3://lake/t/")}, ddl.Native, "s3://lake/t", false},
-		"path has moved": {awstest.Table{Parameters: spark, StorageDescriptor: native("s3://lake/t", "s3://lake/u")}, ddl.Native, "s3://lake/t", true},
+		"by hand": {awstest.Table{StorageDescriptor: symlink}, ddl.Symlink, "s3://lake/m/", false},
+		"S3 inventory": {
+			awstest.Table{StorageDescriptor: &awstest.StorageDescriptor{InputFormat: ddl.InputFormat}}, "", "", false,
+		},
+		"view": {
+			awstest.Table{TableType: "VIRTUAL_VIEW", StorageDescriptor: symlink}, "", "s3://lake/m", false,
+		},
+		"resource link": {
+			awstest.Table{TargetTable: map[string]string{"Name": "t"}, StorageDescriptor: symlink}, "", "s3://lake/m",
+			false,
+		},
+		"bare": {awstest.Table{}, "", "", false},
+		"Spark": {
+			awstest.Table{Parameters: spark, StorageDescriptor: native("s3://w/t-__PLACEHOLDER__", "s3://lake/t")},
+			ddl.Native, "s3://lake/t", false,
+		},
+		"Athena": {
+			awstest.Table{
+				Parameters:        map[string]string{"table_type": "delta"},
+				StorageDescriptor: native("s3://lake/t", "s3://lake/t/"),
+			},
+			ddl.Native, "s3://lake/t", false,
+		},
+		"path has moved": {
+			awstest.Table{Parameters: spark, StorageDescriptor: native("s3://lake/t", "s3://lake/u")}, ddl.Native,
+			"s3://lake/t", true,
+		},
 	} {
 		f, server := onGlue(t)
 		test.stored.Name = "orders"
@@ -165,13 +200,18 @@ func TestGlueReadsOtherToolsTables(t *testing.T) {
 
 func TestGlueNativeEntry(t *testing.T) {
 	f, server := onGlue(t)
-	f.table.Format, f.table.Location, f.table.Parameters = ddl.Native, "s3://lake/orders", map[string]string{"spark.sql.sources.provider": "delta"}
+	f.table.Format, f.table.Location, f.table.Parameters = ddl.Native, "s3://lake/orders", map[string]string{
+		"spark.sql.sources.provider": "delta",
+	}
 	f.create()
 	f.wantTable(f.table)
 	f.table.Location = "s3://lake/moved"
 	check(t, f.catalog.UpdateTable(t.Context(), f.read(), f.table))
 	f.wantTable(f.table)
-	if got, _ := server.Glue.Table("sales", "orders"); got.StorageDescriptor.SerdeInfo.Parameters["path"] != "s3://lake/moved" {
+	if got, _ := server.Glue.Table(
+		"sales",
+		"orders",
+	); got.StorageDescriptor.SerdeInfo.Parameters["path"] != "s3://lake/moved" {
 		t.Errorf("stored %+v", got.StorageDescriptor)
 	}
 }
@@ -208,7 +248,11 @@ func TestGlueForeseesWhatAPartitionIndexForbids(t *testing.T) {
 func TestGlueRetriesFailedEntries(t *testing.T) {
 	f, server := onGlue(t)
 	// Half of each batch fails, which takes more rounds than a request has attempts.
-	server.Intercept(awstest.Always(awstest.Fault{Entry: func(i int) string { return []string{"", "InternalServiceException"}[i%2] }}))
+	server.Intercept(
+		awstest.Always(
+			awstest.Fault{Entry: func(i int) string { return []string{"", "InternalServiceException"}[i%2] }},
+		),
+	)
 	all := manyPartitions(101)
 	f.create(all...)
 	f.table.Columns = f.table.Columns[:1]
@@ -220,7 +264,9 @@ func TestGlueRetriesFailedEntries(t *testing.T) {
 }
 
 func TestGlueReportsEntriesThatKeepFailing(t *testing.T) {
-	for code, requests := range map[string]int{"InternalServiceException": awstest.Attempts, "InvalidInputException": 1} {
+	for code, requests := range map[string]int{
+		"InternalServiceException": awstest.Attempts, "InvalidInputException": 1,
+	} {
 		f, server := onGlue(t)
 		some := manyPartitions(1)
 		f.create()
@@ -237,7 +283,13 @@ func TestGlueWideTable(t *testing.T) {
 	f, _ := onGlue(t)
 	f.table.Columns = nil
 	for i := range 4000 {
-		f.table.Columns = append(f.table.Columns, ddl.Column{Name: fmt.Sprintf("a_rather_long_name_for_measurement_number_%d_of_the_sensor_array", i), Type: "double"})
+		f.table.Columns = append(
+			f.table.Columns,
+			ddl.Column{
+				Name: fmt.Sprintf("a_rather_long_name_for_measurement_number_%d_of_the_sensor_array", i),
+				Type: "double",
+			},
+		)
 	}
 	some := manyPartitions(14) // more bytes than one request may have
 	f.create(some...)
@@ -278,7 +330,9 @@ func TestGlueBoundsConcurrency(t *testing.T) {
 
 func TestGlueThatIgnoresSegments(t *testing.T) {
 	f, server := onGlue(t)
-	dropSegment := func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+	dropSegment := func(
+		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+	) (middleware.InitializeOutput, middleware.Metadata, error) {
 		if input, ok := in.Parameters.(*glue.GetPartitionsInput); ok {
 			input.Segment = nil
 		}

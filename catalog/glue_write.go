@@ -10,7 +10,7 @@ import (
 
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/aws/awserr"
-	"github.com/deltasync/deltasync/internal/aws/backoff"
+	"github.com/deltasync/deltasync/internal/aws/batch"
 )
 
 const (
@@ -28,49 +28,40 @@ var permanentCodes = []string{
 	"ResourceNumberLimitExceededException", "GlueEncryptionException",
 }
 
-// batchWrite is one of Glue's batch calls, which fail entry by entry inside a 200.
-type batchWrite struct {
+// batchCall is one of Glue's batch calls, which fail entry by entry inside a 200.
+type batchCall struct {
 	verb, action string
-	// send returns the entries that are still to do.
-	send func(batch []ddl.Partition) ([]types.PartitionError, error)
+	// harmless is the code of the entries' failures that need no retry and no report.
+	harmless string
+	send     func(context.Context, []ddl.Partition) ([]types.PartitionError, error)
 }
 
-// write sends a batch, and again what failed of it, for as long as that gets less.
-func (g *Glue) write(ctx context.Context, name ddl.Name, batch []ddl.Partition, call batchWrite) error {
-	for try := 1; len(batch) > 0; try++ {
-		failures, err := call.send(batch)
-		if err != nil || len(failures) == 0 {
-			return g.explain(call.verb+" partitions of Glue table", call.action, name, err)
+// write sends partitions, and again those that failed.
+func (w partitionWriter) write(ctx context.Context, partitions []ddl.Partition, call batchCall) error {
+	return batch.Send(ctx, w.attempts, partitions, func(sent []ddl.Partition) (again []ddl.Partition, cause error) {
+		failures, err := call.send(ctx, sent)
+		if err != nil {
+			return nil, w.explain(call.verb+" partitions of Glue table", call.action, w.table.Name, err)
 		}
-		var again []ddl.Partition
 		for _, failure := range failures {
-			err = g.explain(fmt.Sprintf("%s partition %q of Glue table", call.verb, failure.PartitionValues), call.action, name, entryError(failure.ErrorDetail))
-			i := slices.IndexFunc(batch, func(p ddl.Partition) bool { return slices.Equal(p.Values, failure.PartitionValues) })
-			if i < 0 || slices.Contains(permanentCodes, entryCode(failure.ErrorDetail)) {
-				return err
+			values, err := failure.PartitionValues, entryError(failure.ErrorDetail)
+			if awserr.Code(err) == call.harmless {
+				continue
 			}
-			again = append(again, batch[i])
+			verb := fmt.Sprintf("%s partition %q of Glue table", call.verb, values)
+			cause = w.explain(verb, call.action, w.table.Name, err)
+			i := slices.IndexFunc(sent, func(p ddl.Partition) bool { return slices.Equal(p.Values, values) })
+			if i < 0 || slices.Contains(permanentCodes, awserr.Code(err)) {
+				return nil, cause
+			}
+			again = append(again, sent[i])
 		}
-		if len(again) < len(batch) {
-			try = 1
-		}
-		if err := backoff.Retry(ctx, g.retryer, try, err); err != nil {
-			return err
-		}
-		batch = again
-	}
-	return nil
+		return again, cause
+	})
 }
 
 func entryError(detail *types.ErrorDetail) error {
 	return awserr.Entry(orZero(detail).ErrorCode, orZero(detail).ErrorMessage)
-}
-
-func entryCode(detail *types.ErrorDetail) string { return awserr.Code(entryError(detail)) }
-
-// except leaves out the failures that mean that the work was already done.
-func except(code string, failures []types.PartitionError) []types.PartitionError {
-	return slices.DeleteFunc(failures, func(failure types.PartitionError) bool { return entryCode(failure.ErrorDetail) == code })
 }
 
 // writeBatches splits partitions by count, and by the bytes that they take as JSON.
@@ -84,7 +75,8 @@ func writeBatches(table ddl.Table, partitions []ddl.Partition) [][]ddl.Partition
 	for i, partition := range partitions {
 		size := shared + 2*len(partition.Location) // The values are in the location too.
 		if i > start && (i-start == maxWriteBatch || bytes+size > maxBatchBytes) {
-			batches, start, bytes = append(batches, partitions[start:i]), i, 0
+			batches = append(batches, partitions[start:i])
+			start, bytes = i, 0
 		}
 		bytes += size
 	}
@@ -128,16 +120,19 @@ func (g *Glue) AddPartitions(ctx context.Context, table ddl.Table, partitions []
 	return eachBatch(ctx, writeBatches(table, partitions), g.writer(table).add)
 }
 
-func (w partitionWriter) add(ctx context.Context, batch []ddl.Partition) error {
-	name := w.table.Name
-	return w.write(ctx, name, batch, batchWrite{"add", "glue:BatchCreatePartition", func(batch []ddl.Partition) ([]types.PartitionError, error) {
-		input := &glue.BatchCreatePartitionInput{CatalogId: w.catalogID, DatabaseName: &name.Database, TableName: &name.Table}
-		for _, partition := range batch {
-			input.PartitionInputList = append(input.PartitionInputList, *w.input(types.Partition{}, partition))
-		}
-		output, err := w.client.BatchCreatePartition(ctx, input, retryContention)
-		return except(codeAlreadyExists, orZero(output).Errors), err
-	}})
+func (w partitionWriter) add(ctx context.Context, partitions []ddl.Partition) error {
+	return w.write(ctx, partitions, batchCall{"add", "glue:BatchCreatePartition", codeAlreadyExists, w.sendCreate})
+}
+
+func (w partitionWriter) sendCreate(ctx context.Context, partitions []ddl.Partition) ([]types.PartitionError, error) {
+	input := &glue.BatchCreatePartitionInput{
+		CatalogId: w.catalogID, DatabaseName: &w.table.Name.Database, TableName: &w.table.Name.Table,
+	}
+	for _, partition := range partitions {
+		input.PartitionInputList = append(input.PartitionInputList, *w.input(types.Partition{}, partition))
+	}
+	output, err := w.client.BatchCreatePartition(ctx, input, retryContention)
+	return orZero(output).Errors, err
 }
 
 // UpdatePartitions implements Catalog. It reads each partition first, to keep its
@@ -149,47 +144,59 @@ func (g *Glue) UpdatePartitions(ctx context.Context, table ddl.Table, partitions
 	return eachBatch(ctx, writeBatches(table, partitions), g.writer(table).update)
 }
 
-func (w partitionWriter) update(ctx context.Context, batch []ddl.Partition) error {
+func (w partitionWriter) update(ctx context.Context, partitions []ddl.Partition) error {
 	name := w.table.Name
 	stored := map[string]types.Partition{}
-	key := func(values []string) string { return fmt.Sprintf("%q", values) }
-	if err := w.getBatch(ctx, name, distinct(valuesOf(batch)), func(p types.Partition) { stored[key(p.Values)] = p }); err != nil {
-		return err
-	}
-	gone := map[string]bool{}
-	err := w.write(ctx, name, batch, batchWrite{"update", "glue:BatchUpdatePartition", func(batch []ddl.Partition) ([]types.PartitionError, error) {
-		input := &glue.BatchUpdatePartitionInput{CatalogId: w.catalogID, DatabaseName: &name.Database, TableName: &name.Table}
-		for _, partition := range batch {
-			input.Entries = append(input.Entries, types.BatchUpdatePartitionRequestEntry{
-				PartitionValueList: partition.Values, PartitionInput: w.input(stored[key(partition.Values)], partition),
-			})
-		}
-		output, err := w.client.BatchUpdatePartition(ctx, input, retryContention)
-		var failures []types.PartitionError
-		for _, failure := range orZero(output).Errors {
-			gone[key(failure.PartitionValueList)] = entryCode(failure.ErrorDetail) == codeNotFound
-			failures = append(failures, types.PartitionError{PartitionValues: failure.PartitionValueList, ErrorDetail: failure.ErrorDetail})
-		}
-		return except(codeNotFound, failures), err
-	}})
+	err := w.getBatch(ctx, name, distinct(valuesOf(partitions)), func(p types.Partition) {
+		stored[keyOf(p.Values)] = p
+	})
 	if err != nil {
 		return err
 	}
-	return w.add(ctx, slices.DeleteFunc(slices.Clone(batch), func(p ddl.Partition) bool { return !gone[key(p.Values)] }))
+	gone := map[string]bool{}
+	send := func(ctx context.Context, partitions []ddl.Partition) (failures []types.PartitionError, _ error) {
+		input := &glue.BatchUpdatePartitionInput{
+			CatalogId: w.catalogID, DatabaseName: &name.Database, TableName: &name.Table,
+		}
+		for _, p := range partitions {
+			input.Entries = append(input.Entries, types.BatchUpdatePartitionRequestEntry{
+				PartitionValueList: p.Values, PartitionInput: w.input(stored[keyOf(p.Values)], p),
+			})
+		}
+		output, err := w.client.BatchUpdatePartition(ctx, input, retryContention)
+		for _, failure := range orZero(output).Errors {
+			values := failure.PartitionValueList
+			gone[keyOf(values)] = awserr.Code(entryError(failure.ErrorDetail)) == codeNotFound
+			failures = append(failures, types.PartitionError{PartitionValues: values, ErrorDetail: failure.ErrorDetail})
+		}
+		return failures, err
+	}
+	err = w.write(ctx, partitions, batchCall{"update", "glue:BatchUpdatePartition", codeNotFound, send})
+	if err != nil {
+		return err
+	}
+	missing := slices.DeleteFunc(slices.Clone(partitions), func(p ddl.Partition) bool { return !gone[keyOf(p.Values)] })
+	return w.add(ctx, missing)
 }
+
+func keyOf(values []string) string { return fmt.Sprintf("%q", values) }
 
 // DropPartitions implements Catalog.
 func (g *Glue) DropPartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error {
-	name := table.Name
 	batches := slices.Collect(slices.Chunk(partitions, maxDeleteBatch))
-	return unlessNotFound(eachBatch(ctx, batches, func(ctx context.Context, batch []ddl.Partition) error {
-		return g.write(ctx, name, batch, batchWrite{"drop", "glue:BatchDeletePartition", func(batch []ddl.Partition) ([]types.PartitionError, error) {
-			output, err := g.client.BatchDeletePartition(ctx, &glue.BatchDeletePartitionInput{
-				CatalogId: g.catalogID, DatabaseName: &name.Database, TableName: &name.Table, PartitionsToDelete: valueLists(valuesOf(batch)),
-			}, retryContention)
-			return except(codeNotFound, orZero(output).Errors), err
-		}})
-	}))
+	return unlessNotFound(eachBatch(ctx, batches, g.writer(table).drop))
+}
+
+func (w partitionWriter) drop(ctx context.Context, partitions []ddl.Partition) error {
+	return w.write(ctx, partitions, batchCall{"drop", "glue:BatchDeletePartition", codeNotFound, w.sendDelete})
+}
+
+func (w partitionWriter) sendDelete(ctx context.Context, partitions []ddl.Partition) ([]types.PartitionError, error) {
+	output, err := w.client.BatchDeletePartition(ctx, &glue.BatchDeletePartitionInput{
+		CatalogId: w.catalogID, DatabaseName: &w.table.Name.Database, TableName: &w.table.Name.Table,
+		PartitionsToDelete: valueLists(valuesOf(partitions)),
+	}, retryContention)
+	return orZero(output).Errors, err
 }
 
 func valuesOf(partitions []ddl.Partition) [][]string {

@@ -45,8 +45,9 @@ func Define(schema deltalog.Schema, description string) (Table, []Omission, erro
 	}
 	var types typeWriter
 	for _, field := range schema.Data {
-		if column, ok := types.column(field); ok {
-			table.Columns = append(table.Columns, column)
+		hiveType, ok := types.field(field.Name, field.Type, columnNameProblem(field.Name))
+		if ok {
+			table.Columns = append(table.Columns, newColumn(field, hiveType))
 		}
 	}
 	if types.err != nil {
@@ -64,7 +65,8 @@ func partitionKey(field deltalog.Field) (Column, error) {
 	}
 	hiveType, ok := primitive(field.Type)
 	if !ok {
-		return Column{}, fmt.Errorf("partition column %q cannot be a Hive key: its type is %s", field.Name, field.Type.Kind)
+		return Column{}, fmt.Errorf("partition column %q cannot be a Hive key: its type is %s",
+			field.Name, field.Type.Kind)
 	}
 	if field.Type.Kind == deltalog.Binary {
 		hiveType = "string" // Engines fail on a binary key.

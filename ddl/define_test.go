@@ -28,7 +28,11 @@ func mapOf(key, value deltalog.Type) deltalog.Type {
 }
 
 func schemaOf(data []deltalog.Field, partition ...deltalog.Field) deltalog.Schema {
-	return deltalog.Schema{Columns: append(partition[:len(partition):len(partition)], data...), Data: data, Partition: partition}
+	return deltalog.Schema{
+		Columns:   append(partition[:len(partition):len(partition)], data...),
+		Data:      data,
+		Partition: partition,
+	}
 }
 
 var (
@@ -49,8 +53,10 @@ func TestTypes(t *testing.T) {
 		"timestamp_ntz": {delta: of(deltalog.TimestampNTZ), hive: "timestamp"},
 		"decimal":       {delta: deltalog.Type{Kind: deltalog.Decimal, Precision: 5, Scale: 2}, hive: "decimal(5,2)"},
 		"nested, in lower case": {
-			delta: mapOf(of(deltalog.String), arrayOf(structOf(field("ZipCode", long), field("é $1.x", of(deltalog.Binary))))),
-			hive:  "map<string,array<struct<zipcode:bigint,é $1.x:binary>>>",
+			delta: mapOf(
+				of(deltalog.String), arrayOf(structOf(field("ZipCode", long), field("é $1.x", of(deltalog.Binary)))),
+			),
+			hive: "map<string,array<struct<zipcode:bigint,é $1.x:binary>>>",
 		},
 		"variant":               {delta: of(deltalog.Variant), omitted: []string{"c"}},
 		"an unknown type":       {delta: of("geometry"), omitted: []string{"c"}},
@@ -91,7 +97,10 @@ func TestTypes(t *testing.T) {
 }
 
 func TestPartitionColumnsAreOnlyKeys(t *testing.T) {
-	table, _, err := ddl.Define(schemaOf([]deltalog.Field{id}, field("EventDate", of(deltalog.Date)), field("raw", of(deltalog.Binary))), "")
+	table, _, err := ddl.Define(
+		schemaOf([]deltalog.Field{id}, field("EventDate", of(deltalog.Date)), field("raw", of(deltalog.Binary))),
+		"",
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -138,7 +147,11 @@ func TestCommentsFitGlue(t *testing.T) {
 
 func TestNamesAreLoweredAsJavaDoes(t *testing.T) {
 	table, _, err := ddl.Define(schemaOf([]deltalog.Field{field("İl", long), field("ΟΔΟΣ", long)}), "")
-	if want := []ddl.Column{{Name: "i\u0307l", Type: "bigint"}, {Name: "οδος", Type: "bigint"}}; err != nil || !cmp.Equal(want, table.Columns) {
+	if want := []ddl.Column{
+		{Name: "i\u0307l", Type: "bigint"},
+		{Name: "οδος", Type: "bigint"},
+	}; err != nil ||
+		!cmp.Equal(want, table.Columns) {
 		t.Errorf("got %q, %v", table.Columns, err)
 	}
 }

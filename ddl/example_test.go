@@ -11,7 +11,11 @@ import (
 func Example() {
 	id := deltalog.Field{Name: "OrderID", Type: deltalog.Type{Kind: deltalog.Long}}
 	day := deltalog.Field{Name: "day", Type: deltalog.Type{Kind: deltalog.Date}}
-	schema := deltalog.Schema{Columns: []deltalog.Field{id, day}, Data: []deltalog.Field{id}, Partition: []deltalog.Field{day}}
+	schema := deltalog.Schema{
+		Columns:   []deltalog.Field{id, day},
+		Data:      []deltalog.Field{id},
+		Partition: []deltalog.Field{day},
+	}
 
 	table, _, err := ddl.Define(schema, "")
 	if err != nil {

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/deltasync/deltasync/internal/aws/quota"
 )
 
 // MaxStatementBytes is the longest statement that Athena takes.
-const MaxStatementBytes = 262144
+const MaxStatementBytes = quota.StatementBytes
 
 // CreateDatabase returns the statement that creates the table's database.
 // No statement from this package ends in a semicolon.
@@ -155,7 +157,8 @@ func identifier(name string) string {
 // statement is safe to print, and so is "${", which Hive and Spark would take
 // for a variable.
 func literal(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\'' || r == '\\' || r == '$' }) {
+	special := func(r rune) bool { return r < ' ' || r > '~' || r == '\'' || r == '\\' || r == '$' }
+	if !strings.ContainsFunc(text, special) {
 		return "'" + text + "'"
 	}
 	var sql strings.Builder

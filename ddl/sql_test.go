@@ -20,7 +20,9 @@ func ticks(sql string) string { return strings.ReplaceAll(sql, "´", "`") }
 
 func TestTextStaysInItsQuotes(t *testing.T) {
 	table := orders
-	table.Columns = []ddl.Column{{Name: "a`); drop table x; --", Type: "map<int,struct<a b:int,c:decimal(5,2)>>", Comment: `it's \ ${x}`}}
+	table.Columns = []ddl.Column{
+		{Name: "a`); drop table x; --", Type: "map<int,struct<a b:int,c:decimal(5,2)>>", Comment: `it's \ ${x}`},
+	}
 	table.Location, table.Parameters = "s3://b/it's/", map[string]string{"k'": "\x1b[2J\n"}
 	got := ddl.CreateTable(table)
 	for _, want := range []string{
@@ -41,9 +43,17 @@ func TestPartitionStatements(t *testing.T) {
 		{Values: []string{"b"}, Location: "s3://b/2/"},
 	}
 	want := []string{
-		ticks("ALTER TABLE ´lake´.´orders´ ADD IF NOT EXISTS\n  PARTITION (´day´ = 'o\\'clock') LOCATION 's3://b/1/'\n  PARTITION (´day´ = 'b') LOCATION 's3://b/2/'"),
-		ticks("ALTER TABLE ´lake´.´orders´ ADD IF NOT EXISTS\n  PARTITION (´day´ = '__HIVE_DEFAULT_PARTITION__') LOCATION 's3://b/n/'"),
-		ticks("ALTER TABLE ´lake´.´orders´ DROP IF EXISTS\n  PARTITION (´day´ = 'o\\'clock'),\n  PARTITION (´day´ = 'b')"),
+		ticks(
+			"ALTER TABLE ´lake´.´orders´ ADD IF NOT EXISTS\n  PARTITION (´day´ = 'o\\'clock') LOCATION 's3://b/1/'" +
+				"\n  PARTITION (´day´ = 'b') LOCATION 's3://b/2/'",
+		),
+		ticks(
+			"ALTER TABLE ´lake´.´orders´ ADD IF NOT EXISTS" +
+				"\n  PARTITION (´day´ = '__HIVE_DEFAULT_PARTITION__') LOCATION 's3://b/n/'",
+		),
+		ticks(
+			"ALTER TABLE ´lake´.´orders´ DROP IF EXISTS\n  PARTITION (´day´ = 'o\\'clock'),\n  PARTITION (´day´ = 'b')",
+		),
 	}
 	got := append(ddl.AddPartitions(orders, partitions), ddl.DropPartitions(orders, partitions[1:])...)
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -59,11 +69,14 @@ func TestStatementsFitAthena(t *testing.T) {
 	for i := range partitions {
 		partitions[i] = ddl.Partition{Values: []string{fmt.Sprint("é", i)}, Location: fmt.Sprintf("s3://b/day=%d/", i)}
 	}
-	for _, statements := range [][]string{ddl.AddPartitions(orders, partitions), ddl.DropPartitions(orders, partitions)} {
+	for _, statements := range [][]string{
+		ddl.AddPartitions(orders, partitions), ddl.DropPartitions(orders, partitions),
+	} {
 		clauses := 0
 		for i, statement := range statements {
 			clauses += strings.Count(statement, "PARTITION (")
-			if len(statement) > ddl.MaxStatementBytes || i < len(statements)-1 && len(statement) < ddl.MaxStatementBytes-100 {
+			if len(statement) > ddl.MaxStatementBytes ||
+				i < len(statements)-1 && len(statement) < ddl.MaxStatementBytes-100 {
 				t.Errorf("statement %d of %d has %d bytes", i+1, len(statements), len(statement))
 			}
 		}
@@ -76,7 +89,9 @@ func TestStatementsFitAthena(t *testing.T) {
 func TestNativeTableHasOnlyWhatAthenaTakes(t *testing.T) {
 	table := orders
 	table.Format, table.Location = ddl.Native, "s3://b/orders"
-	want := ticks("CREATE EXTERNAL TABLE ´lake´.´orders´\nLOCATION 's3://b/orders'\nTBLPROPERTIES ('table_type' = 'DELTA')")
+	want := ticks(
+		"CREATE EXTERNAL TABLE ´lake´.´orders´\nLOCATION 's3://b/orders'\nTBLPROPERTIES ('table_type' = 'DELTA')",
+	)
 	if got := ddl.CreateTable(table); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

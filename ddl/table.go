@@ -2,8 +2,14 @@
 // definitions into the SQL that Athena takes. It does no I/O.
 package ddl
 
+import (
+	"strings"
+
+	"github.com/deltasync/deltasync/internal/layout"
+)
+
 // NullValue is the value of the partition that holds nulls.
-const NullValue = "__HIVE_DEFAULT_PARTITION__"
+const NullValue = layout.NullValue
 
 // The Hadoop classes that make a table a symlink table over Parquet.
 const (
@@ -50,6 +56,14 @@ type Column struct {
 	// Type is in Hive's notation, with struct field names unquoted.
 	Type    string `json:"type"`
 	Comment string `json:"comment,omitempty"`
+}
+
+// SameName reports whether two columns have one name, whatever its case.
+func (c Column) SameName(other Column) bool { return strings.EqualFold(c.Name, other.Name) }
+
+// Same reports whether two columns have one name and type, whatever their case. Comments may differ.
+func (c Column) Same(other Column) bool {
+	return c.SameName(other) && strings.EqualFold(c.Type, other.Type)
 }
 
 // Partition is one partition of a symlink table.

@@ -39,11 +39,6 @@ type typeWriter struct {
 	err     error
 }
 
-func (w *typeWriter) column(field deltalog.Field) (Column, bool) {
-	hiveType, ok := w.field(field.Name, field.Type, columnNameProblem(field.Name))
-	return newColumn(field, hiveType), ok
-}
-
 // field spells the type of the field at path, unless it has to be left out.
 func (w *typeWriter) field(path string, t deltalog.Type, nameProblem string) (string, bool) {
 	before := len(w.omitted)
@@ -51,7 +46,8 @@ func (w *typeWriter) field(path string, t deltalog.Type, nameProblem string) (st
 	if len(hiveType) > maxType {
 		problem = fmt.Sprintf("its type is longer than the %d bytes that Glue takes", maxType)
 	}
-	if problem = cmp.Or(nameProblem, problem); problem != "" {
+	problem = cmp.Or(nameProblem, problem)
+	if problem != "" {
 		// The whole field goes, so what was left out of it no longer matters.
 		w.omitted = append(w.omitted[:before], Omission{Column: path, Reason: problem})
 		return "", false
@@ -86,8 +82,10 @@ func (w *typeWriter) spellStruct(path string, fields []deltalog.Field) (hiveType
 	}
 	var members []string
 	for _, field := range fields {
-		if member, ok := w.field(path+"."+field.Name, field.Type, fieldNameProblem(lower(field.Name))); ok {
-			members = append(members, lower(field.Name)+":"+member)
+		name := lower(field.Name)
+		member, ok := w.field(path+"."+field.Name, field.Type, fieldNameProblem(name))
+		if ok {
+			members = append(members, name+":"+member)
 		}
 	}
 	if len(members) == 0 {

@@ -26,7 +26,9 @@ func appendBody(body []byte, table string, files []deltalog.File) []byte {
 	}
 	body = slices.Grow(body, size)
 	for i := range files {
-		body = append(append(append(body, prefix...), files[i].Path...), '\n')
+		body = append(body, prefix...)
+		body = append(body, files[i].Path...)
+		body = append(body, '\n')
 	}
 	return body
 }
@@ -66,7 +68,8 @@ func (m *Manifest) Compare(files []deltalog.File) (missing, extra int) {
 			continue
 		}
 		for len(listed) > 0 && listed[0] < file.Path {
-			listed, extra = listed[1:], extra+1
+			listed = listed[1:]
+			extra++
 		}
 		if len(listed) > 0 && listed[0] == file.Path {
 			listed = listed[1:]

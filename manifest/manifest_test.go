@@ -80,7 +80,10 @@ func TestLinesAreSortedAsURLs(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := read(t, tree)
-	if diff := cmp.Diff([]string{"s3://a/clone.parquet", "b %20.parquet", "s3://z/clone.parquet"}, m.Paths); diff != "" {
+	if diff := cmp.Diff(
+		[]string{"s3://a/clone.parquet", "b %20.parquet", "s3://z/clone.parquet"},
+		m.Paths,
+	); diff != "" {
 		t.Error(diff)
 	}
 	if !m.Stamped || !tree.Matches(m.ETag, listed) || tree.Matches(m.ETag, listed[1:]) {
@@ -102,12 +105,24 @@ func TestOtherWritersManifests(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tree := newTree()
-			if _, err := tree.Store.Put(t.Context(), tree.URL+"/manifest", []byte(tc.body), storage.PutOptions{}); err != nil {
+			if _, err := tree.Store.Put(
+				t.Context(),
+				tree.URL+"/manifest",
+				[]byte(tc.body),
+				storage.PutOptions{},
+			); err != nil {
 				t.Fatal(err)
 			}
 			m := read(t, tree)
 			if missing, extra := m.Compare(files("a", "b")); missing != tc.missing || extra != tc.extra || m.Stamped {
-				t.Errorf("missing %d, extra %d, stamped %v; want %d, %d, false", missing, extra, m.Stamped, tc.missing, tc.extra)
+				t.Errorf(
+					"missing %d, extra %d, stamped %v; want %d, %d, false",
+					missing,
+					extra,
+					m.Stamped,
+					tc.missing,
+					tc.extra,
+				)
 			}
 		})
 	}
@@ -141,13 +156,19 @@ func TestAStalledWriterIsFencedOff(t *testing.T) {
 
 func TestListHasStraysButNothingHidden(t *testing.T) {
 	tree := newTree()
-	for _, url := range []string{tree.URL + "/a=1/", tree.URL + "/a=1/manifest", tree.URL + "/a=1/notes.txt", tree.URL + "/_README", tree.URL + "_old/manifest"} {
+	for _, url := range []string{
+		tree.URL + "/a=1/", tree.URL + "/a=1/manifest", tree.URL + "/a=1/notes.txt", tree.URL + "/_README",
+		tree.URL + "_old/manifest",
+	} {
 		if _, err := tree.Store.Put(t.Context(), url, nil, storage.PutOptions{}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	etags, err := tree.List(t.Context())
-	if got := slices.Sorted(maps.Keys(etags)); err != nil || !slices.Equal(got, []string{"a=1/manifest", "a=1/notes.txt"}) {
+	if got := slices.Sorted(
+		maps.Keys(etags),
+	); err != nil ||
+		!slices.Equal(got, []string{"a=1/manifest", "a=1/notes.txt"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

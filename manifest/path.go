@@ -9,11 +9,11 @@ import (
 	"path"
 	"strings"
 
-	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/internal/layout"
 )
 
 // Folder is the name of the folder that holds a table's manifests.
-const Folder = "_symlink_format_manifest"
+const Folder = layout.Manifests
 
 const fileName = "manifest"
 
@@ -27,7 +27,7 @@ func PartitionName(columns, values []string) string {
 		}
 		escape(&name, columns[i])
 		name.WriteByte('=')
-		escape(&name, cmp.Or(values[i], ddl.NullValue))
+		escape(&name, cmp.Or(values[i], layout.NullValue))
 	}
 	return name.String()
 }

@@ -91,7 +91,8 @@ func (t Tree) Write(ctx context.Context, path, etag string, files []deltalog.Fil
 	_, err := t.Store.Put(ctx, url, body, storage.PutOptions{IfMatch: etag, IfAbsent: etag == "", Stamp: stamp(body)})
 	if errors.Is(err, storage.ErrConflict) {
 		// A put whose reply was lost fails against itself.
-		if found, _, readErr := storage.ReadAll(ctx, t.Store, url); readErr == nil && bytes.Equal(found, body) {
+		found, _, readErr := storage.ReadAll(ctx, t.Store, url)
+		if readErr == nil && bytes.Equal(found, body) {
 			return nil
 		}
 	}

@@ -123,7 +123,8 @@ func (f fixture) wantErr(err, want error) {
 // list takes and returns names relative to the root.
 func (f fixture) list(query storage.Query) (infos []storage.Info) {
 	f.Helper()
-	if query.Prefix = f.url(query.Prefix); query.After != "" {
+	query.Prefix = f.url(query.Prefix)
+	if query.After != "" {
 		query.After = f.url(query.After)
 	}
 	for info, err := range f.store.List(f.Context(), query) {
@@ -174,7 +175,8 @@ func testRoundTrip(f fixture) {
 		stat, err := storage.Stat(f.Context(), f.store, f.url("a/b"))
 		check(f, err)
 		for _, info := range []storage.Info{object.Info, stat, f.list(storage.Query{})[0]} {
-			if info.ETag != etag || etag == "" || strings.Contains(etag, `"`) || info.Size != int64(len(content)) || time.Since(info.Modified).Abs() > time.Hour {
+			if info.ETag != etag || etag == "" || strings.Contains(etag, `"`) || info.Size != int64(len(content)) ||
+				time.Since(info.Modified).Abs() > time.Hour {
 				f.Errorf("got %+v after writing %q with ETag %q", info, content, etag)
 			}
 		}
@@ -231,7 +233,8 @@ func testConditionalPut(f fixture) {
 	check(f, err)
 	_, err = put("4", storage.PutOptions{IfMatch: first})
 	f.wantErr(err, storage.ErrConflict)
-	if _, err = put("5", storage.PutOptions{IfMatch: second, IfAbsent: true}); err == nil {
+	_, err = put("5", storage.PutOptions{IfMatch: second, IfAbsent: true})
+	if err == nil {
 		f.Error("a write with two conditions passed")
 	}
 	f.wantContent("new/state", "3")
@@ -271,7 +274,8 @@ func testDelete(f fixture) {
 	var objects []storage.Info
 	for i := range 2001 { // Most do not exist.
 		name := fmt.Sprintf("many/%04d", i)
-		if objects = append(objects, storage.Info{URL: f.url(name)}); i%250 == 0 {
+		objects = append(objects, storage.Info{URL: f.url(name)})
+		if i%250 == 0 {
 			f.put(name, "x")
 		}
 	}
@@ -290,7 +294,11 @@ func testConditionalDelete(f fixture) {
 }
 
 func testConditionalBatchDelete(f fixture) {
-	objects := []storage.Info{{URL: f.url("a"), ETag: f.put("a", "old")}, {URL: f.url("b"), ETag: f.put("b", "b")}, {URL: f.url("gone"), ETag: "abc"}}
+	objects := []storage.Info{
+		{URL: f.url("a"), ETag: f.put("a", "old")},
+		{URL: f.url("b"), ETag: f.put("b", "b")},
+		{URL: f.url("gone"), ETag: "abc"},
+	}
 	f.put("a", "new")
 	f.wantErr(f.store.Delete(f.Context(), objects), storage.ErrConflict)
 	f.wantList(storage.Query{}, "a")

@@ -25,13 +25,19 @@ func TestEndpointS3(t *testing.T) {
 	bucket := "deltasync-" + strings.ToLower(rand.Text())
 	input := &s3.CreateBucketInput{Bucket: &bucket}
 	if cfg.Region != "us-east-1" {
-		input.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(cfg.Region)}
+		input.CreateBucketConfiguration = &types.CreateBucketConfiguration{
+			LocationConstraint: types.BucketLocationConstraint(cfg.Region),
+		}
 	}
 	_, err = client.CreateBucket(t.Context(), input)
 	check(t, err)
 
 	store := storage.NewS3(cfg, storage.S3Options{})
-	runContract(t, contract, func(t *testing.T) fixture { return fixture{t, store, "s3://" + bucket + "/" + rand.Text()} })
+	runContract(
+		t,
+		contract,
+		func(t *testing.T) fixture { return fixture{t, store, "s3://" + bucket + "/" + rand.Text()} },
+	)
 
 	var left []storage.Info
 	for info, err := range store.List(t.Context(), storage.Query{Prefix: "s3://" + bucket + "/"}) {

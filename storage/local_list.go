@@ -138,7 +138,8 @@ func (w *walker) file(url string) error {
 
 func (w *walker) emit(info Info) error {
 	w.yielded++
-	if !w.yield(info, nil) || w.yielded == w.query.Limit {
+	more := w.yield(info, nil)
+	if !more || w.yielded == w.query.Limit {
 		return errStopped
 	}
 	return nil

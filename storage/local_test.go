@@ -56,7 +56,11 @@ func playRole(role, url string) error {
 
 func (f fixture) start(role, name string) *exec.Cmd {
 	child := exec.CommandContext(f.Context(), os.Args[0])
-	child.Env, child.Stderr = append(os.Environ(), "STORAGE_TEST_ROLE="+role, "STORAGE_TEST_URL="+f.url(name)), os.Stderr
+	child.Env, child.Stderr = append(
+		os.Environ(),
+		"STORAGE_TEST_ROLE="+role,
+		"STORAGE_TEST_URL="+f.url(name),
+	), os.Stderr
 	out, err := child.StdoutPipe()
 	check(f, err)
 	check(f, child.Start())
@@ -88,7 +92,9 @@ func (f fixture) wantOnDisk(want ...string) {
 func TestLocalConditionsHoldAcrossProcesses(t *testing.T) {
 	f := local(t)
 	f.put("counter", "0")
-	for _, child := range []*exec.Cmd{f.start("count", "counter"), f.start("count", "counter"), f.start("count", "counter")} {
+	for _, child := range []*exec.Cmd{
+		f.start("count", "counter"), f.start("count", "counter"), f.start("count", "counter"),
+	} {
 		check(t, child.Wait())
 	}
 	f.wantContent("counter", "600")
@@ -125,7 +131,12 @@ func TestLocalDeletePrunesOnlyOutputFolders(t *testing.T) {
 	f.put("t/_symlink_format_manifest/a=1/b=1/manifest", "")
 	f.put("t/_symlink_format_manifest/a=2/manifest", "")
 	remove("t/_symlink_format_manifest/a=1/b=1/manifest")
-	f.wantOnDisk("t", "t/_symlink_format_manifest", "t/_symlink_format_manifest/a=2", "t/_symlink_format_manifest/a=2/manifest")
+	f.wantOnDisk(
+		"t",
+		"t/_symlink_format_manifest",
+		"t/_symlink_format_manifest/a=2",
+		"t/_symlink_format_manifest/a=2/manifest",
+	)
 	remove("t/_symlink_format_manifest/a=2/manifest")
 	f.wantOnDisk("t")
 }
@@ -138,7 +149,10 @@ func TestLocalPutRacesWithPruning(t *testing.T) {
 			url := f.url("_deltasync/a/b/" + strconv.Itoa(i))
 			for range 200 {
 				etag, err := f.store.Put(t.Context(), url, nil, storage.PutOptions{IfAbsent: true})
-				if err = errors.Join(err, f.store.Delete(t.Context(), []storage.Info{{URL: url, ETag: etag}})); err != nil {
+				if err = errors.Join(
+					err,
+					f.store.Delete(t.Context(), []storage.Info{{URL: url, ETag: etag}}),
+				); err != nil {
 					return err
 				}
 			}
@@ -157,7 +171,8 @@ func TestLocalFollowsLinks(t *testing.T) {
 	elsewhere.put("_delta_log/0.json", "{}")
 	f.put("lake/real", "x")
 	for name, target := range map[string]string{
-		"lake/table": storage.Key(elsewhere.root), "lake/file": "real", "lake/broken": "nowhere", "lake/up": "..", "lake/self": "self",
+		"lake/table": storage.Key(elsewhere.root), "lake/file": "real",
+		"lake/broken": "nowhere", "lake/up": "..", "lake/self": "self",
 	} {
 		check(t, os.Symlink(target, storage.Key(f.url(name))))
 	}
@@ -186,7 +201,9 @@ func BenchmarkLocalPut(b *testing.B) {
 			return err
 		},
 		"os.WriteFile": func(url string) error {
-			return errors.Join(os.MkdirAll(filepath.Dir(storage.Key(url)), 0o777), os.WriteFile(storage.Key(url), manifest, 0o666))
+			return errors.Join(
+				os.MkdirAll(filepath.Dir(storage.Key(url)), 0o777), os.WriteFile(storage.Key(url), manifest, 0o666),
+			)
 		},
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -131,7 +131,8 @@ func openAt(dir int, name string, flags int) (fd int, err error) {
 // uninterrupted repeats a call that one of the Go runtime's signals cut short.
 func uninterrupted(call func() error) error {
 	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
+		err := call()
+		if !errors.Is(err, unix.EINTR) {
 			return err
 		}
 	}

@@ -1,12 +1,14 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sys/windows"
 )
 
@@ -56,14 +58,16 @@ func (f *folder) stat(name string) (fileState, error) { return statFile(f.join(n
 
 // rename waits out readers and virus scanners, whose handles make it fail.
 func (f *folder) rename(from, to string) error {
-	for pause := time.Millisecond; ; pause *= 2 {
+	pace := &backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
+	_, err := backoff.Retry(context.Background(), func() (struct{}, error) {
 		err := os.Rename(f.join(from), f.join(to))
 		busy := errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_ACCESS_DENIED)
-		if !busy || pause > time.Second {
-			return err
+		if !busy {
+			err = backoff.Permanent(err)
 		}
-		time.Sleep(pause)
-	}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pace), backoff.WithMaxElapsedTime(2*time.Second))
+	return err
 }
 
 func (f *folder) remove(name string) error {

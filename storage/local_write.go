@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/deltasync/deltasync/internal/layout"
 )
 
 // tempPrefix starts with a dot so that query engines skip the file.
@@ -24,7 +29,7 @@ const tempPrefix = ".deltasync-tmp-"
 const maxRaces = 1000
 
 // outputFolders are the only folders at or below which Delete prunes.
-var outputFolders = []string{"_symlink_format_manifest", "_deltasync"}
+var outputFolders = []string{layout.Manifests, layout.Own}
 
 var errTwoConditions = errors.New("a write takes IfMatch or IfAbsent, not both")
 
@@ -58,7 +63,8 @@ func (Local) Upload(ctx context.Context, url string, write func(io.Writer) error
 	var writeErr error
 	_, err = replaceFile(ctx, path, PutOptions{}, func(file *os.File) error {
 		buffered := bufio.NewWriterSize(contextWriter{ctx, file}, 256<<10)
-		if writeErr = write(buffered); writeErr != nil {
+		writeErr = write(buffered)
+		if writeErr != nil {
 			return writeErr
 		}
 		return errors.Join(buffered.Flush(), file.Sync(), ctx.Err())
@@ -121,7 +127,8 @@ func createTemp(dirPath, name string, mayMakeFolder bool) (*folder, *os.File, er
 		dir, err := openFolder(dirPath)
 		if err == nil {
 			var file *os.File
-			if file, err = dir.create(name); err == nil {
+			file, err = dir.create(name)
+			if err == nil {
 				return dir, file, nil
 			}
 			dir.close()
@@ -134,7 +141,8 @@ func createTemp(dirPath, name string, mayMakeFolder bool) (*folder, *os.File, er
 		case try == maxRaces:
 			return nil, nil, fmt.Errorf("cannot make the folder %s: is it a broken link?", dirPath)
 		}
-		if err := makeFolder(dirPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err = makeFolder(dirPath)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, nil, err
 		}
 	}
@@ -144,7 +152,8 @@ func createTemp(dirPath, name string, mayMakeFolder bool) (*folder, *os.File, er
 func makeFolder(path string) error {
 	err := os.Mkdir(path, 0o777)
 	if parent := filepath.Dir(path); errors.Is(err, fs.ErrNotExist) && parent != path {
-		if err = makeFolder(parent); err == nil {
+		err = makeFolder(parent)
+		if err == nil {
 			err = os.Mkdir(path, 0o777)
 		}
 	}
@@ -159,9 +168,7 @@ func fillTemp(dir *folder, file *os.File, name, stamp string, fill func(*os.File
 	if err == nil && stamp != "" {
 		err = writeStamp(file, stamp)
 	}
-	if closeErr := file.Close(); err == nil {
-		err = closeErr
-	}
+	err = cmp.Or(err, file.Close())
 	if err == nil {
 		// The kernel's own clock for files moves only every few milliseconds.
 		err = dir.touch(name, time.Now())
@@ -172,18 +179,22 @@ func fillTemp(dir *folder, file *os.File, name, stamp string, fill func(*os.File
 	return dir.stat(name)
 }
 
+var errLocked = errors.New("another process has locked its folder")
+
 // lock waits for the folder's lock, which closing the folder releases. It polls,
 // since a blocking call would pin a thread and ignore ctx.
 func lock(ctx context.Context, dir *folder) error {
-	for pause := 20 * time.Microsecond; ; pause = min(2*pause, 10*time.Millisecond) {
-		if locked, err := dir.tryLock(); locked || err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		time.Sleep(pause)
+	pace := &backoff.ExponentialBackOff{
+		InitialInterval: 20 * time.Microsecond, Multiplier: 2, MaxInterval: 10 * time.Millisecond,
 	}
+	_, err := backoff.Retry(ctx, func() (bool, error) {
+		locked, err := dir.tryLock()
+		if err == nil && !locked {
+			return false, errLocked
+		}
+		return locked, backoff.Permanent(err)
+	}, backoff.WithBackOff(pace))
+	return err
 }
 
 func checkCondition(dir *folder, name string, options PutOptions) error {
@@ -211,7 +222,9 @@ func (Local) Delete(ctx context.Context, objects []Info) error {
 		if err != nil {
 			return err
 		}
-		switch err := localError("delete", object.URL, removeFile(ctx, path, object.ETag)); {
+		err = removeFile(ctx, path, object.ETag)
+		err = localError("delete", object.URL, err)
+		switch {
 		case err == nil:
 			prune(filepath.Dir(path))
 		case errors.Is(err, ErrConflict):
@@ -252,7 +265,11 @@ func unlessAbsent(err error) error {
 
 // prune relies on the system's refusal to remove a folder that holds anything.
 func prune(path string) {
-	for inOutputFolder(path) && unlessAbsent(removeEmptyFolder(path)) == nil {
+	for inOutputFolder(path) {
+		err := removeEmptyFolder(path)
+		if unlessAbsent(err) != nil {
+			return
+		}
 		path = filepath.Dir(path)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -29,7 +30,7 @@ type S3Options struct {
 // S3 is a Store for s3:// URLs in any general purpose bucket, in any region.
 type S3 struct {
 	client     *s3.Client
-	retryer    aws.Retryer
+	attempts   int
 	partition  string
 	encryption types.ServerSideEncryption
 	kmsKeyID   *string
@@ -48,7 +49,7 @@ func NewS3(cfg aws.Config, options S3Options) *S3 {
 		// Two conditional requests met. The next try gets a definite answer.
 		o.Retryer = awserr.AlsoRetry(o.Retryer, "ConditionalRequestConflict", "OperationAborted")
 	})
-	s := &S3{client: client, retryer: client.Options().Retryer, partition: awserr.Partition(cfg.Region)}
+	s := &S3{client: client, attempts: client.Options().Retryer.MaxAttempts(), partition: awserr.Partition(cfg.Region)}
 	if options.KMSKeyID != "" {
 		s.encryption, s.kmsKeyID = types.ServerSideEncryptionAwsKms, &options.KMSKeyID
 	}
@@ -70,9 +71,11 @@ func parsePrefix(url string) (address, error) {
 	case !ok || bucket == "":
 		return address{}, fmt.Errorf("%s is not on S3", url)
 	case strings.HasSuffix(bucket, "--x-s3") || strings.HasSuffix(bucket, "--xa-s3"):
-		return address{}, fmt.Errorf("%s is a directory bucket, which does not list keys in order: use a general purpose bucket", bucket)
+		return address{}, fmt.Errorf("%s is a directory bucket, which does not list keys in order: "+
+			"use a general purpose bucket", bucket)
 	case len(key) > MaxKeyBytes:
-		return address{}, fmt.Errorf("the key of %s has %d bytes, and S3 takes at most %d: use a shorter path", url, len(key), MaxKeyBytes)
+		return address{}, fmt.Errorf("the key of %s has %d bytes, and S3 takes at most %d: use a shorter path",
+			url, len(key), MaxKeyBytes)
 	}
 	return address{bucket, key}, nil
 }
@@ -87,7 +90,10 @@ func parseAddress(url string) (address, error) {
 
 // send makes a request in the bucket's region. It learns the region from S3's
 // refusal of the first request, so a bucket at home costs nothing extra.
-func send[Output any](s *S3, bucket string, request func(inRegion func(*s3.Options)) (Output, error)) (Output, error) {
+func send[Input, Output any](
+	ctx context.Context, s *S3, bucket string,
+	call func(context.Context, Input, ...func(*s3.Options)) (Output, error), input Input,
+) (Output, error) {
 	var used string
 	inRegion := func(o *s3.Options) {
 		if region, ok := s.regions.Load(bucket); ok {
@@ -95,10 +101,10 @@ func send[Output any](s *S3, bucket string, request func(inRegion func(*s3.Optio
 		}
 		used = o.Region
 	}
-	output, err := request(inRegion)
+	output, err := call(ctx, input, inRegion)
 	if region := rightRegion(err); region != "" && region != used {
 		s.regions.Store(bucket, region)
-		return request(inRegion)
+		return call(ctx, input, inRegion)
 	}
 	return output, err
 }
@@ -121,7 +127,8 @@ func (s *S3) explain(verb, action string, at address, err error) error {
 		return nil
 	}
 	if awserr.Code(err) == "NoSuchBucket" {
-		return awserr.Reword(err, fmt.Sprintf("there is no bucket %q: check its name, and the endpoint if one is set", at.bucket))
+		text := fmt.Sprintf("there is no bucket %q: check its name, and the endpoint if one is set", at.bucket)
+		return awserr.Reword(err, text)
 	}
 	resource := "arn:" + s.partition + ":s3:::" + at.bucket
 	if !strings.HasPrefix(action, "s3:ListBucket") {
@@ -135,7 +142,8 @@ func noSuchKey(err error) bool { return awserr.Code(err) == "NoSuchKey" }
 
 func conditionFailed(err error) bool {
 	code := awserr.Code(err)
-	return code == "PreconditionFailed" || code == "ConditionalRequestConflict" || awserr.Status(err) == http.StatusPreconditionFailed
+	return code == "PreconditionFailed" || code == "ConditionalRequestConflict" ||
+		awserr.Status(err) == http.StatusPreconditionFailed
 }
 
 func quoteETag(etag string) *string {
@@ -146,6 +154,10 @@ func quoteETag(etag string) *string {
 }
 
 func unquoteETag(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
+
+func objectInfo(url string, size *int64, etag *string, modified *time.Time) Info {
+	return Info{URL: url, Size: aws.ToInt64(size), ETag: unquoteETag(etag), Modified: aws.ToTime(modified)}
+}
 
 // Put implements Store.
 func (s *S3) Put(ctx context.Context, url string, body []byte, options PutOptions) (string, error) {
@@ -166,10 +178,11 @@ func (s *S3) Put(ctx context.Context, url string, body []byte, options PutOption
 	if options.Stamp != "" {
 		input.Metadata = map[string]string{stampKey: options.Stamp}
 	}
-	output, err := send(s, at.bucket, func(inRegion func(*s3.Options)) (*s3.PutObjectOutput, error) {
-		input.Body = bytes.NewReader(body)
-		return s.client.PutObject(ctx, input, inRegion)
-	})
+	put := func(ctx context.Context, body []byte, inRegion ...func(*s3.Options)) (*s3.PutObjectOutput, error) {
+		input.Body = bytes.NewReader(body) // A second request needs it from its start.
+		return s.client.PutObject(ctx, input, inRegion...)
+	}
+	output, err := send(ctx, s, at.bucket, put, body)
 	switch {
 	case conditionFailed(err) || noSuchKey(err):
 		return "", fmt.Errorf("write %s: %w", url, ErrConflict)

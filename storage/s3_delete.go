@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/deltasync/deltasync/internal/aws/awserr"
-	"github.com/deltasync/deltasync/internal/aws/backoff"
+	"github.com/deltasync/deltasync/internal/aws/batch"
 )
 
 const (
@@ -25,9 +25,11 @@ const (
 	deleteConcurrency = 3
 )
 
+type objectID = types.ObjectIdentifier
+
 type deleteBatch struct {
 	bucket  string
-	objects []types.ObjectIdentifier
+	objects []objectID
 }
 
 // Delete implements Store. A conflict does not keep the other objects from going.
@@ -39,15 +41,18 @@ func (s *S3) Delete(ctx context.Context, objects []Info) error {
 	var changed atomic.Pointer[address]
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(deleteConcurrency)
-	for _, batch := range batches {
+	for _, b := range batches {
 		group.Go(func() error {
-			if len(batch.objects) == 1 {
-				return s.deleteOne(groupCtx, batch.bucket, batch.objects[0], changed.Store)
+			if len(b.objects) == 1 {
+				return s.deleteOne(groupCtx, address{b.bucket, *b.objects[0].Key}, b.objects[0].ETag, changed.Store)
 			}
-			return s.deleteMany(groupCtx, batch, changed.Store)
+			return batch.Send(groupCtx, s.attempts, b.objects, func(objects []objectID) ([]objectID, error) {
+				return s.deleteMany(groupCtx, b.bucket, objects, changed.Store)
+			})
 		})
 	}
-	if err := group.Wait(); err != nil || changed.Load() == nil {
+	err = group.Wait()
+	if err != nil || changed.Load() == nil {
 		return err
 	}
 	return fmt.Errorf("delete %s: %w", changed.Load().url(), ErrConflict)
@@ -65,26 +70,24 @@ func deleteBatches(objects []Info) ([]*deleteBatch, error) {
 		alone := strings.ContainsFunc(at.key, func(r rune) bool {
 			return unicode.IsControl(r) || r == utf8.RuneError || r == 0xFFFE || r == 0xFFFF
 		})
-		batch := filling[at.bucket]
-		if alone || batch == nil || len(batch.objects) == maxDeleteKeys {
-			batch = &deleteBatch{bucket: at.bucket}
-			batches = append(batches, batch)
+		b := filling[at.bucket]
+		if alone || b == nil || len(b.objects) == maxDeleteKeys {
+			b = &deleteBatch{bucket: at.bucket}
+			batches = append(batches, b)
 		}
 		if !alone {
-			filling[at.bucket] = batch
+			filling[at.bucket] = b
 		}
-		batch.objects = append(batch.objects, types.ObjectIdentifier{Key: &at.key, ETag: quoteETag(object.ETag)})
+		b.objects = append(b.objects, objectID{Key: &at.key, ETag: quoteETag(object.ETag)})
 	}
 	return batches, nil
 }
 
-func (s *S3) deleteOne(ctx context.Context, bucket string, object types.ObjectIdentifier, conflict func(*address)) error {
-	at := address{bucket, *object.Key}
-	_, err := send(s, bucket, func(inRegion func(*s3.Options)) (*s3.DeleteObjectOutput, error) {
-		return s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &bucket, Key: object.Key, IfMatch: object.ETag}, inRegion)
-	})
-	if object.ETag != nil && awserr.Code(err) == "NotImplemented" {
-		return s.checkThenDelete(ctx, at, *object.ETag, conflict)
+func (s *S3) deleteOne(ctx context.Context, at address, etag *string, conflict func(*address)) error {
+	input := &s3.DeleteObjectInput{Bucket: &at.bucket, Key: &at.key, IfMatch: etag}
+	_, err := send(ctx, s, at.bucket, s.client.DeleteObject, input)
+	if etag != nil && awserr.Code(err) == "NotImplemented" {
+		return s.checkThenDelete(ctx, at, *etag, conflict)
 	}
 	if conditionFailed(err) {
 		conflict(&at)
@@ -107,40 +110,34 @@ func (s *S3) checkThenDelete(ctx context.Context, at address, etag string, confl
 		conflict(&at)
 		return nil
 	}
-	return s.deleteOne(ctx, at.bucket, types.ObjectIdentifier{Key: &at.key}, conflict)
+	return s.deleteOne(ctx, at, nil, conflict)
 }
 
-// deleteMany reads the failures that S3 reports key by key inside a 200, and sends
-// the passing ones again.
-func (s *S3) deleteMany(ctx context.Context, batch *deleteBatch, conflict func(*address)) error {
-	for pending, try := batch.objects, 1; ; try++ {
-		input := &s3.DeleteObjectsInput{Bucket: &batch.bucket, Delete: &types.Delete{Objects: pending, Quiet: new(true)}}
-		output, err := send(s, batch.bucket, func(inRegion func(*s3.Options)) (*s3.DeleteObjectsOutput, error) {
-			return s.client.DeleteObjects(ctx, input, inRegion)
-		})
-		if err != nil {
-			return s.explain("delete", "s3:DeleteObject", address{batch.bucket, *pending[0].Key}, err)
-		}
-		again := map[string]bool{}
-		var cause error
-		for _, failure := range output.Errors {
-			at, err := address{batch.bucket, aws.ToString(failure.Key)}, awserr.Entry(failure.Code, failure.Message)
-			switch code := awserr.Code(err); {
-			case noSuchKey(err):
-			case code == "PreconditionFailed":
-				conflict(&at)
-			case code == "InternalError" || code == "ServiceUnavailable" || s.retryer.IsErrorRetryable(err):
-				again[at.key], cause = true, s.explain("delete", "s3:DeleteObject", at, err)
-			default:
-				return s.explain("delete", "s3:DeleteObject", at, err)
-			}
-		}
-		pending = slices.DeleteFunc(pending, func(object types.ObjectIdentifier) bool { return !again[*object.Key] })
-		if len(pending) == 0 {
-			return cause
-		}
-		if err := backoff.Retry(ctx, s.retryer, try, cause); err != nil {
-			return err
+// deleteMany reads the failures that S3 reports key by key inside a 200, and returns
+// the objects that are worth another try.
+func (s *S3) deleteMany(
+	ctx context.Context, bucket string, objects []objectID, conflict func(*address),
+) (failed []objectID, cause error) {
+	input := &s3.DeleteObjectsInput{Bucket: &bucket, Delete: &types.Delete{Objects: objects, Quiet: new(true)}}
+	output, err := send(ctx, s, bucket, s.client.DeleteObjects, input)
+	if err != nil {
+		return nil, s.explain("delete", "s3:DeleteObject", address{bucket, *objects[0].Key}, err)
+	}
+	retryer := s.client.Options().Retryer
+	again := map[string]bool{}
+	for _, failure := range output.Errors {
+		at := address{bucket, aws.ToString(failure.Key)}
+		err := awserr.Entry(failure.Code, failure.Message)
+		switch code := awserr.Code(err); {
+		case noSuchKey(err):
+		case code == "PreconditionFailed":
+			conflict(&at)
+		case code == "InternalError" || code == "ServiceUnavailable" || retryer.IsErrorRetryable(err):
+			again[at.key] = true
+			cause = s.explain("delete", "s3:DeleteObject", at, err)
+		default:
+			return nil, s.explain("delete", "s3:DeleteObject", at, err)
 		}
 	}
+	return slices.DeleteFunc(objects, func(object objectID) bool { return !again[*object.Key] }), cause
 }

@@ -37,9 +37,7 @@ func (s *S3) list(ctx context.Context, query Query, yield func(Info, error) bool
 		input.EncodingType = ""
 	}
 	for yielded := 0; ; {
-		output, err := send(s, at.bucket, func(inRegion func(*s3.Options)) (*s3.ListObjectsV2Output, error) {
-			return s.client.ListObjectsV2(ctx, input, inRegion)
-		})
+		output, err := send(ctx, s, at.bucket, s.client.ListObjectsV2, input)
 		if err != nil {
 			return s.explain("list", "s3:ListBucket", at, err)
 		}
@@ -51,7 +49,8 @@ func (s *S3) list(ctx context.Context, query Query, yield func(Info, error) bool
 			if info.URL <= query.After {
 				continue
 			}
-			if yielded++; !yield(info, nil) || yielded == query.Limit {
+			yielded++
+			if !yield(info, nil) || yielded == query.Limit {
 				return nil
 			}
 		}
@@ -90,7 +89,7 @@ func readPage(bucket string, output *s3.ListObjectsV2Output) ([]Info, error) {
 		}
 		if !strings.HasSuffix(key, "/") {
 			url := address{bucket, key}.url()
-			page = append(page, Info{URL: url, Size: aws.ToInt64(object.Size), ETag: unquoteETag(object.ETag), Modified: aws.ToTime(object.LastModified)})
+			page = append(page, objectInfo(url, object.Size, object.ETag, object.LastModified))
 		}
 	}
 	for _, folder := range output.CommonPrefixes {

@@ -8,12 +8,13 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/deltasync/deltasync/internal/aws/awserr"
-	"github.com/deltasync/deltasync/internal/aws/backoff"
 )
 
 // Get implements Store. If the connection breaks, reading goes on from the same
@@ -28,7 +29,7 @@ func (s *S3) Get(ctx context.Context, url string) (*Object, error) {
 		return nil, err
 	}
 	return &Object{
-		Info:       Info{URL: url, Size: aws.ToInt64(output.ContentLength), ETag: unquoteETag(output.ETag), Modified: aws.ToTime(output.LastModified)},
+		Info:       objectInfo(url, output.ContentLength, output.ETag, output.LastModified),
 		ReadCloser: s.newDownload(ctx, at, 0, output),
 		Stamp:      output.Metadata[stampKey],
 	}, nil
@@ -76,7 +77,7 @@ func (s *S3) stat(ctx context.Context, url string) (Info, error) {
 	if err != nil {
 		size = aws.ToInt64(output.ContentLength)
 	}
-	return Info{URL: url, Size: size, ETag: unquoteETag(output.ETag), Modified: aws.ToTime(output.LastModified)}, nil
+	return objectInfo(url, &size, output.ETag, output.LastModified), nil
 }
 
 // get asks for the bytes from start up to end, or for all if end is 0.
@@ -85,9 +86,7 @@ func (s *S3) get(ctx context.Context, at address, start, end int64, etag string)
 	if end > 0 {
 		input.Range = new(fmt.Sprintf("bytes=%d-%d", start, end-1))
 	}
-	output, err := send(s, at.bucket, func(inRegion func(*s3.Options)) (*s3.GetObjectOutput, error) {
-		return s.client.GetObject(ctx, input, inRegion)
-	})
+	output, err := send(ctx, s, at.bucket, s.client.GetObject, input)
 	switch {
 	case noSuchKey(err):
 		return nil, fmt.Errorf("read %s: %w", at.url(), ErrNotFound)
@@ -112,56 +111,72 @@ type download struct {
 	etag        string
 	body        io.ReadCloser
 	offset, end int64 // end is -1 if the reply has no length
-	breaks      int   // since a byte last came
-	err         error
+	err         error // what ended the download
+	broken      bool  // body has to be opened again
 }
 
 func (s *S3) newDownload(ctx context.Context, at address, offset int64, output *s3.GetObjectOutput) *download {
-	d := &download{ctx: ctx, store: s, at: at, etag: unquoteETag(output.ETag), body: output.Body, offset: offset, end: -1}
+	d := &download{ctx: ctx, store: s, at: at, offset: offset, end: -1}
+	d.etag, d.body = unquoteETag(output.ETag), output.Body
 	if output.ContentLength != nil {
 		d.end = offset + *output.ContentLength
 	}
 	return d
 }
 
-func (d *download) Read(p []byte) (n int, _ error) {
-	for n == 0 && len(p) > 0 && d.err == nil {
-		var err error
-		if n, err = d.body.Read(p); n > 0 {
-			d.offset += int64(n)
-			d.breaks = 0
-		}
-		if errors.Is(err, io.EOF) && d.offset >= d.end {
-			d.err = io.EOF
-		} else if err != nil {
-			d.err = d.resume(err)
-		}
+func (d *download) Read(p []byte) (int, error) {
+	if d.err != nil || len(p) == 0 {
+		return 0, d.err
 	}
-	return n, d.err
+	pace := &backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
+	n, err := backoff.Retry(d.ctx, func() (int, error) { return d.readOnce(p) },
+		backoff.WithBackOff(pace), backoff.WithMaxTries(uint(d.store.attempts)))
+	if errors.Is(err, io.EOF) {
+		err = io.EOF // Callers compare it with ==.
+	}
+	d.err = err
+	return n, err
 }
 
-// resume returns nil once body continues at offset. Its errors hide their cause,
-// which would pass for a short or a missing object.
-func (d *download) resume(cause error) error {
-	if err := d.ctx.Err(); err != nil {
-		return err
+// readOnce hides the causes of its errors, which would pass for a short or a missing object.
+func (d *download) readOnce(p []byte) (int, error) {
+	if d.broken {
+		if err := d.reopen(); err != nil {
+			return 0, backoff.Permanent(err)
+		}
 	}
-	cause = fmt.Errorf("read %s: the download broke off at byte %d (%v): try again", d.at.url(), d.offset, cause)
-	if d.offset >= d.end || d.etag == "" {
-		return cause // A failed checksum, or nothing to hold the rest to.
+	n, err := d.body.Read(p)
+	d.offset += int64(n)
+	switch {
+	case err == nil:
+		return n, nil
+	case errors.Is(err, io.EOF) && d.offset >= d.end:
+		return n, backoff.Permanent(io.EOF)
+	case d.ctx.Err() != nil:
+		return n, backoff.Permanent(d.ctx.Err())
 	}
-	d.breaks++
-	if err := backoff.Retry(d.ctx, d.store.retryer, d.breaks, cause); err != nil {
-		return err
+	err = fmt.Errorf("read %s: the download broke off at byte %d (%v): try again", d.at.url(), d.offset, err)
+	if d.offset >= d.end || d.etag == "" { // A failed checksum, or nothing to hold the rest to.
+		return n, backoff.Permanent(err)
 	}
+	d.broken = true
+	if n > 0 {
+		return n, nil
+	}
+	return 0, err
+}
+
+// reopen makes body continue at offset.
+func (d *download) reopen() error {
 	_ = d.body.Close()
 	output, err := d.store.get(d.ctx, d.at, d.offset, d.end, d.etag)
 	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrConflict) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("read %s: it was replaced or deleted during the download: try again", d.at.url())
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	d.body = output.Body
+	d.body, d.broken = output.Body, false
 	return nil
 }
 

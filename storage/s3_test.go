@@ -24,7 +24,8 @@ import (
 // which a caller acts.
 func (f fixture) wantFailure(err error, words ...string) {
 	f.Helper()
-	if err == nil || errors.Is(err, storage.ErrNotFound) || errors.Is(err, storage.ErrConflict) || errors.Is(err, io.ErrUnexpectedEOF) {
+	if err == nil || errors.Is(err, storage.ErrNotFound) || errors.Is(err, storage.ErrConflict) ||
+		errors.Is(err, io.ErrUnexpectedEOF) {
 		f.Fatalf("got error %v, want a plain failure", err)
 	}
 	for _, word := range words {
@@ -52,9 +53,11 @@ func (f fixture) calls() map[string]func() error {
 			_, err := f.store.Put(ctx, url, nil, storage.PutOptions{IfMatch: "abc"})
 			return err
 		},
-		"s3:PutObject":                  func() error { return f.store.Upload(ctx, url, writes(make([]byte, 9<<20))) },
-		"s3:DeleteObject on":            func() error { return f.store.Delete(ctx, []storage.Info{{URL: url}}) },
-		"s3:DeleteObject":               func() error { return f.store.Delete(ctx, []storage.Info{{URL: url}, {URL: url + "2"}}) },
+		"s3:PutObject":       func() error { return f.store.Upload(ctx, url, writes(make([]byte, 9<<20))) },
+		"s3:DeleteObject on": func() error { return f.store.Delete(ctx, []storage.Info{{URL: url}}) },
+		"s3:DeleteObject": func() error {
+			return f.store.Delete(ctx, []storage.Info{{URL: url}, {URL: url + "2"}})
+		},
 		"s3:ListBucketMultipartUploads": func() error { return f.store.AbortUploads(ctx, url) },
 		"s3:ListBucket on arn:aws:s3:::lake": func() (err error) {
 			for _, err = range f.store.List(ctx, storage.Query{Prefix: url}) {
@@ -103,7 +106,15 @@ func TestS3LearnsRegionOnce(t *testing.T) {
 
 func TestS3LearnsRegionFromMessage(t *testing.T) {
 	f, server := onS3(t, awstest.Bucket{Region: "eu-west-1"})
-	server.Intercept(awstest.First(1, awstest.Fault{Code: "AuthorizationHeaderMalformed", Message: "the region 'us-east-1' is wrong; expecting 'eu-west-1'"}))
+	server.Intercept(
+		awstest.First(
+			1,
+			awstest.Fault{
+				Code:    "AuthorizationHeaderMalformed",
+				Message: "the region 'us-east-1' is wrong; expecting 'eu-west-1'",
+			},
+		),
+	)
 	f.put("a", "x")
 	f.wantRequests(server, 2)
 }
@@ -128,11 +139,13 @@ func TestS3PutFaults(t *testing.T) {
 		want    error
 		written bool
 	}{
-		"throttled":     {awstest.First(2, awstest.Fault{Code: "SlowDown"}), nil, true},
-		"one race":      {awstest.First(1, awstest.Fault{Code: "ConditionalRequestConflict"}), nil, true},
-		"endless races": {awstest.Always(awstest.Fault{Code: "ConditionalRequestConflict"}), storage.ErrConflict, false},
-		"request lost":  {awstest.First(1, awstest.Fault{Drop: true}), nil, true},
-		"reply lost":    {awstest.First(1, awstest.Fault{Drop: true, After: true}), storage.ErrConflict, true},
+		"throttled": {awstest.First(2, awstest.Fault{Code: "SlowDown"}), nil, true},
+		"one race":  {awstest.First(1, awstest.Fault{Code: "ConditionalRequestConflict"}), nil, true},
+		"endless races": {
+			awstest.Always(awstest.Fault{Code: "ConditionalRequestConflict"}), storage.ErrConflict, false,
+		},
+		"request lost": {awstest.First(1, awstest.Fault{Drop: true}), nil, true},
+		"reply lost":   {awstest.First(1, awstest.Fault{Drop: true, After: true}), storage.ErrConflict, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, server := onS3(t, awstest.Bucket{})
@@ -168,7 +181,9 @@ func TestS3NeverSplicesVersions(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f, server := onS3(t, awstest.Bucket{})
 			server.S3.Put(f.url("a"), noise(100))
-			server.Intercept(awstest.First(1, awstest.Fault{CutAfter: 10, Then: func() { change(server.S3, f.url("a")) }}))
+			server.Intercept(
+				awstest.First(1, awstest.Fault{CutAfter: 10, Then: func() { change(server.S3, f.url("a")) }}),
+			)
 			_, _, err := storage.ReadAll(t.Context(), f.store, f.url("a"))
 			f.wantFailure(err, "during the download")
 		})
@@ -285,7 +300,10 @@ func TestS3AbortUploadsKeepsToItsPrefix(t *testing.T) {
 	server.S3.SetPageSize(2)
 	client := s3.NewFromConfig(server.Config(), func(o *s3.Options) { o.UsePathStyle = true })
 	for _, key := range []string{"t/ours/a b", "t/ours/a b", "t/ours/a b", "t/ours/c+d", "t/theirs"} {
-		_, err := client.CreateMultipartUpload(t.Context(), &s3.CreateMultipartUploadInput{Bucket: aws.String("lake"), Key: &key})
+		_, err := client.CreateMultipartUpload(
+			t.Context(),
+			&s3.CreateMultipartUploadInput{Bucket: aws.String("lake"), Key: &key},
+		)
 		check(t, err)
 	}
 	check(t, f.store.AbortUploads(t.Context(), f.url("ours/")))

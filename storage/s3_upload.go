@@ -70,7 +70,8 @@ func (u *upload) Write(p []byte) (int, error) {
 		if size := len(u.filling) + n; size > cap(u.filling) && (u.id != nil || size > partBytes/8) {
 			u.filling = append(make([]byte, 0, partBytes), u.filling...)
 		}
-		u.filling, rest = append(u.filling, rest[:n]...), rest[n:]
+		u.filling = append(u.filling, rest[:n]...)
+		rest = rest[n:]
 	}
 	return len(p), nil
 }
@@ -81,7 +82,8 @@ func (u *upload) sendPart() {
 		u.create()
 	}
 	if len(u.parts) == maxParts {
-		u.fail(fmt.Errorf("write %s: it is larger than the %d GiB that an upload takes", u.at.url(), maxParts*partBytes>>30))
+		u.fail(fmt.Errorf("write %s: it is larger than the %d GiB that an upload takes",
+			u.at.url(), maxParts*partBytes>>30))
 	}
 	s, body := u.store, u.filling
 	if u.ctx.Err() != nil {
@@ -92,11 +94,10 @@ func (u *upload) sendPart() {
 	u.parts = append(u.parts, part)
 	u.sending.Go(func() {
 		defer func() { u.free <- body }()
-		output, err := send(s, u.at.bucket, func(inRegion func(*s3.Options)) (*s3.UploadPartOutput, error) {
-			return s.client.UploadPart(u.ctx, &s3.UploadPartInput{
-				Bucket: &u.at.bucket, Key: &u.at.key, UploadId: u.id, PartNumber: part.PartNumber,
-				Body: bytes.NewReader(body), ChecksumAlgorithm: s.checksum,
-			}, inRegion)
+		// The body is sent only once: creating the upload has found the bucket's region.
+		output, err := send(u.ctx, s, u.at.bucket, s.client.UploadPart, &s3.UploadPartInput{
+			Bucket: &u.at.bucket, Key: &u.at.key, UploadId: u.id, PartNumber: part.PartNumber,
+			Body: bytes.NewReader(body), ChecksumAlgorithm: s.checksum,
 		})
 		if err != nil {
 			u.fail(u.explain(err))
@@ -108,11 +109,9 @@ func (u *upload) sendPart() {
 
 func (u *upload) create() {
 	s := u.store
-	output, err := send(s, u.at.bucket, func(inRegion func(*s3.Options)) (*s3.CreateMultipartUploadOutput, error) {
-		return s.client.CreateMultipartUpload(u.ctx, &s3.CreateMultipartUploadInput{
-			Bucket: &u.at.bucket, Key: &u.at.key, ChecksumAlgorithm: s.checksum,
-			ServerSideEncryption: s.encryption, SSEKMSKeyId: s.kmsKeyID,
-		}, inRegion)
+	output, err := send(u.ctx, s, u.at.bucket, s.client.CreateMultipartUpload, &s3.CreateMultipartUploadInput{
+		Bucket: &u.at.bucket, Key: &u.at.key, ChecksumAlgorithm: s.checksum,
+		ServerSideEncryption: s.encryption, SSEKMSKeyId: s.kmsKeyID,
 	})
 	if err != nil {
 		u.fail(u.explain(err))
@@ -137,10 +136,9 @@ func (u *upload) finish() error {
 	for _, part := range u.parts {
 		completed.Parts = append(completed.Parts, *part)
 	}
-	_, err := send(u.store, u.at.bucket, func(inRegion func(*s3.Options)) (*s3.CompleteMultipartUploadOutput, error) {
-		return u.store.client.CompleteMultipartUpload(u.ctx, &s3.CompleteMultipartUploadInput{
-			Bucket: &u.at.bucket, Key: &u.at.key, UploadId: u.id, MultipartUpload: completed,
-		}, inRegion)
+	s := u.store
+	_, err := send(u.ctx, s, u.at.bucket, s.client.CompleteMultipartUpload, &s3.CompleteMultipartUploadInput{
+		Bucket: &u.at.bucket, Key: &u.at.key, UploadId: u.id, MultipartUpload: completed,
 	})
 	if err == nil {
 		u.id = nil
@@ -163,9 +161,8 @@ func (u *upload) cleanUp() {
 }
 
 func (s *S3) abort(ctx context.Context, at address, id *string) error {
-	_, err := send(s, at.bucket, func(inRegion func(*s3.Options)) (*s3.AbortMultipartUploadOutput, error) {
-		return s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &at.bucket, Key: &at.key, UploadId: id}, inRegion)
-	})
+	input := &s3.AbortMultipartUploadInput{Bucket: &at.bucket, Key: &at.key, UploadId: id}
+	_, err := send(ctx, s, at.bucket, s.client.AbortMultipartUpload, input)
 	if awserr.Code(err) == "NoSuchUpload" {
 		return nil
 	}
@@ -180,9 +177,7 @@ func (s *S3) AbortUploads(ctx context.Context, prefix string) error {
 	}
 	input := &s3.ListMultipartUploadsInput{Bucket: &at.bucket, Prefix: &at.key, EncodingType: types.EncodingTypeUrl}
 	for {
-		output, err := send(s, at.bucket, func(inRegion func(*s3.Options)) (*s3.ListMultipartUploadsOutput, error) {
-			return s.client.ListMultipartUploads(ctx, input, inRegion)
-		})
+		output, err := send(ctx, s, at.bucket, s.client.ListMultipartUploads, input)
 		if err != nil {
 			return s.explain("list the uploads under", "s3:ListBucketMultipartUploads", at, err)
 		}

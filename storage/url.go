@@ -61,12 +61,14 @@ func parseFile(arg, path string) (string, error) {
 	if rest, ok := strings.CutPrefix(path, "//"); ok { // Hadoop writes file:/path.
 		host, tail, _ := strings.Cut(rest, "/")
 		if host != "" && host != "localhost" {
-			return "", fmt.Errorf("location %q names the host %q: write it as file:///absolute/path, or as a plain path", arg, host)
+			return "", fmt.Errorf("location %q names the host %q: "+
+				"write it as file:///absolute/path, or as a plain path", arg, host)
 		}
 		path = "/" + tail
 	}
 	// Our URLs are not escaped but other tools' are, so take the one that exists.
-	if decoded, err := neturl.PathUnescape(path); err == nil && decoded != path && !exists(path) && exists(decoded) {
+	decoded, err := neturl.PathUnescape(path)
+	if err == nil && decoded != path && !exists(path) && exists(decoded) {
 		path = decoded
 	}
 	return localURL(nativePath(path))

@@ -36,7 +36,8 @@ func TestParseURL(t *testing.T) {
 			t.Errorf("ParseURL(%q) = %q, %v, then %q; want %q", arg, got, err, again, want)
 		}
 	}
-	if !storage.IsLocal(here) || storage.Key(here) != dir || storage.IsLocal("s3://lake/a/b") || storage.Key("s3://lake/a/b") != "a/b" {
+	if !storage.IsLocal(here) || storage.Key(here) != dir || storage.IsLocal("s3://lake/a/b") ||
+		storage.Key("s3://lake/a/b") != "a/b" {
 		t.Error("IsLocal or Key is wrong")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -13,15 +14,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/athena"
 	"github.com/aws/aws-sdk-go-v2/service/athena/types"
+	"github.com/cenkalti/backoff/v5"
 
-	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/aws/awserr"
-	"github.com/deltasync/deltasync/internal/aws/backoff"
+	"github.com/deltasync/deltasync/internal/aws/quota"
 )
 
 const (
-	firstPoll   = 40 * time.Millisecond
-	slowestPoll = time.Second
 	stopTimeout = 3 * time.Second
 	// maxRuns bounds how often a statement is started, when Athena calls its failure
 	// passing or has no room for it even after the SDK's own retries.
@@ -48,7 +47,9 @@ type Runner struct {
 func New(cfg aws.Config, options Options) *Runner {
 	options.WorkGroup = cmp.Or(options.WorkGroup, "primary")
 	arnPrefix := "arn:" + awserr.Partition(cfg.Region) + ":athena:" + cfg.Region + ":*:"
-	client := athena.NewFromConfig(cfg, func(o *athena.Options) { o.Retryer = awserr.AlsoRetry(o.Retryer, "InternalServerException") })
+	client := athena.NewFromConfig(cfg, func(o *athena.Options) {
+		o.Retryer = awserr.AlsoRetry(o.Retryer, "InternalServerException")
+	})
 	return &Runner{client: client, options: options, arnPrefix: arnPrefix}
 }
 
@@ -77,7 +78,8 @@ func (r *Runner) FirstRow(ctx context.Context, query string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	output, err := r.client.GetQueryResults(ctx, &athena.GetQueryResultsInput{QueryExecutionId: id, MaxResults: new(int32(2))})
+	input := &athena.GetQueryResultsInput{QueryExecutionId: id, MaxResults: new(int32(2))}
+	output, err := r.client.GetQueryResults(ctx, input)
 	if err != nil {
 		return nil, r.explain("GetQueryResults", err)
 	}
@@ -92,20 +94,29 @@ func (r *Runner) FirstRow(ctx context.Context, query string) ([]string, error) {
 }
 
 func (r *Runner) run(ctx context.Context, statement string) (id *string, err error) {
-	if len(statement) > ddl.MaxStatementBytes {
-		return nil, fmt.Errorf("the statement has %d bytes, and Athena takes at most %d", len(statement), ddl.MaxStatementBytes)
+	if len(statement) > quota.StatementBytes {
+		return nil, fmt.Errorf("the statement has %d bytes, and Athena takes at most %d",
+			len(statement), quota.StatementBytes)
 	}
-	for try := 1; ; try++ {
-		if id, err = r.start(ctx, statement); err == nil {
-			err = r.wait(ctx, id)
-		}
-		failure, failed := errors.AsType[*Failure](err)
-		if passing := failed && failure.retryable || id == nil && awserr.Throttled(err); !passing || try == maxRuns {
-			return id, err
-		}
-		if err := backoff.Retry(ctx, r.client.Options().Retryer, try, err); err != nil {
+	return backoff.Retry(ctx, func() (*string, error) {
+		id, err := r.start(ctx, statement)
+		if awserr.Throttled(err) {
 			return nil, err
 		}
+		if err != nil {
+			return nil, backoff.Permanent(err)
+		}
+		err = r.wait(ctx, id)
+		if failure, ok := errors.AsType[*Failure](err); ok && failure.retryable {
+			return nil, err
+		}
+		return id, backoff.Permanent(err)
+	}, backoff.WithBackOff(pace(150*time.Millisecond)), backoff.WithMaxTries(maxRuns), backoff.WithMaxElapsedTime(0))
+}
+
+func pace(first time.Duration) backoff.BackOff {
+	return &backoff.ExponentialBackOff{
+		InitialInterval: first, Multiplier: 2, RandomizationFactor: 0.25, MaxInterval: time.Second,
 	}
 }
 
@@ -133,46 +144,51 @@ func (r *Runner) start(ctx context.Context, statement string) (*string, error) {
 	return output.QueryExecutionId, nil
 }
 
-var errNotAthena = errors.New("the reply is not Athena's: check the endpoint")
+var (
+	errNotAthena = errors.New("the reply is not Athena's: check the endpoint")
+	errRunning   = errors.New("the query is still running")
+)
 
 func (r *Runner) wait(ctx context.Context, id *string) error {
-	for poll := 1; ; poll++ {
-		status, err := r.status(ctx, id, backoff.Delay(poll, firstPoll, slowestPoll))
-		if err != nil {
-			// Left running, it could undo the work of a later run.
-			stopCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
-			_, _ = r.client.StopQueryExecution(stopCtx, &athena.StopQueryExecutionInput{QueryExecutionId: id})
-			cancel()
-			return err
-		}
-		failure := &Failure{QueryID: *id, Reason: aws.ToString(status.StateChangeReason)}
-		if detail := status.AthenaError; detail != nil {
-			failure.Reason, failure.retryable = cmp.Or(failure.Reason, aws.ToString(detail.ErrorMessage)), detail.Retryable
-		}
-		switch status.State { // RUNNING can go back to QUEUED, so only these three are final.
-		case types.QueryExecutionStateSucceeded:
-			return nil
-		case types.QueryExecutionStateFailed:
-			return failure
-		case types.QueryExecutionStateCancelled:
-			return &Failure{QueryID: *id, Reason: strings.TrimSuffix("it was cancelled: "+failure.Reason, ": ")}
-		}
+	poll := func() (*types.QueryExecutionStatus, error) { return r.finalStatus(ctx, id) }
+	status, err := backoff.Retry(ctx, poll,
+		backoff.WithBackOff(pace(30*time.Millisecond)), backoff.WithMaxElapsedTime(0))
+	if err != nil {
+		// Left running, it could undo the work of a later run.
+		stopCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+		defer cancel()
+		_, _ = r.client.StopQueryExecution(stopCtx, &athena.StopQueryExecutionInput{QueryExecutionId: id})
+		return err
 	}
+	if status.State == types.QueryExecutionStateSucceeded {
+		return nil
+	}
+	detail := cmp.Or(status.AthenaError, &types.AthenaError{})
+	reason := cmp.Or(aws.ToString(status.StateChangeReason), aws.ToString(detail.ErrorMessage))
+	if status.State == types.QueryExecutionStateCancelled {
+		return &Failure{QueryID: *id, Reason: strings.TrimSuffix("it was cancelled: "+reason, ": ")}
+	}
+	return &Failure{QueryID: *id, Reason: reason, retryable: detail.Retryable}
 }
 
-func (r *Runner) status(ctx context.Context, id *string, after time.Duration) (*types.QueryExecutionStatus, error) {
-	if err := backoff.Sleep(ctx, after); err != nil {
-		return nil, err
-	}
+// finalStatus gives errRunning until the query has ended.
+func (r *Runner) finalStatus(ctx context.Context, id *string) (*types.QueryExecutionStatus, error) {
 	output, err := r.client.GetQueryExecution(ctx, &athena.GetQueryExecutionInput{QueryExecutionId: id})
 	if err != nil {
-		return nil, r.explain("GetQueryExecution", err)
+		return nil, backoff.Permanent(r.explain("GetQueryExecution", err))
 	}
 	if output.QueryExecution == nil || output.QueryExecution.Status == nil {
-		return nil, errNotAthena
+		return nil, backoff.Permanent(errNotAthena)
 	}
-	return output.QueryExecution.Status, nil
+	status := output.QueryExecution.Status
+	switch status.State {
+	case types.QueryExecutionStateSucceeded, types.QueryExecutionStateFailed, types.QueryExecutionStateCancelled:
+		return status, nil
+	}
+	return nil, errRunning
 }
+
+var aboutOutput = regexp.MustCompile(`output ?location|output bucket`)
 
 func (r *Runner) explain(operation string, err error) error {
 	resource := r.arnPrefix + "workgroup/" + r.options.WorkGroup
@@ -187,8 +203,9 @@ func (r *Runner) explain(operation string, err error) error {
 		return explained
 	}
 	switch said := strings.ToLower(err.Error()); {
-	case strings.Contains(said, "output location") || strings.Contains(said, "outputlocation") || strings.Contains(said, "output bucket"):
-		return fmt.Errorf("%w: pass --output-location, or give workgroup %q a result location that this identity can write", explained, r.options.WorkGroup)
+	case aboutOutput.MatchString(said):
+		return fmt.Errorf("%w: pass --output-location, "+
+			"or give workgroup %q a result location that this identity can write", explained, r.options.WorkGroup)
 	case strings.Contains(said, "workgroup"):
 		return fmt.Errorf("%w: check --workgroup (%q) and the region", explained, r.options.WorkGroup)
 	}
@@ -201,7 +218,8 @@ func (r *Runner) findDataSource(ctx context.Context) (*string, error) {
 	if name := r.dataSource.Load(); name != nil {
 		return name, nil
 	}
-	for pages := athena.NewListDataCatalogsPaginator(r.client, &athena.ListDataCatalogsInput{}); pages.HasMorePages(); {
+	pages := athena.NewListDataCatalogsPaginator(r.client, &athena.ListDataCatalogsInput{})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, r.explain("ListDataCatalogs", err)
@@ -220,5 +238,6 @@ func (r *Runner) findDataSource(ctx context.Context) (*string, error) {
 			}
 		}
 	}
-	return nil, fmt.Errorf("no data source in Athena is the Glue catalog %s: register it with `aws athena create-data-catalog`, or use --catalog glue", r.options.CatalogID)
+	return nil, fmt.Errorf("no data source in Athena is the Glue catalog %s: "+
+		"register it with `aws athena create-data-catalog`, or use --catalog glue", r.options.CatalogID)
 }

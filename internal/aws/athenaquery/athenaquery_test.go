@@ -23,20 +23,36 @@ func TestFirstRow(t *testing.T) {
 		queries  int
 		failure  string
 	}{
-		"back in the queue":   {outcomes: []awstest.Outcome{{States: []string{"RUNNING", "QUEUED"}, Rows: oneRow}}, queries: 1},
-		"passing failure":     {outcomes: []awstest.Outcome{{Fail: "internal", Retryable: true}, {Rows: oneRow}}, queries: 2},
-		"failure that stays":  {outcomes: []awstest.Outcome{{Fail: "internal", Retryable: true}}, queries: 4, failure: "internal"},
-		"lasting failure":     {outcomes: []awstest.Outcome{{Fail: "COLUMN_NOT_FOUND:\nline 1"}}, queries: 1, failure: "query-1 failed: COLUMN_NOT_FOUND: line 1"},
-		"cancelled by others": {outcomes: []awstest.Outcome{{States: []string{"CANCELLED"}}}, queries: 1, failure: "it was cancelled"},
-		"no row":              {outcomes: []awstest.Outcome{{Rows: [][]string{}}}, queries: 1, failure: "no row"},
-		"no room at first":    {hook: awstest.First(awstest.Attempts+1, busy), queries: 1},
-		"no room ever":        {hook: awstest.Always(busy), failure: "throttling"},
-		"start's reply lost":  {hook: awstest.First(1, awstest.Fault{Drop: true, After: true}), queries: 1},
-		"denied":              {hook: awstest.Always(awstest.Fault{Code: "AccessDeniedException"}), failure: "athena:StartQueryExecution on arn:aws:athena:us-east-1:*:workgroup/primary"},
-		"unknown workgroup":   {options: athenaquery.Options{WorkGroup: "nope"}, failure: "--workgroup"},
-		"no result location":  {options: athenaquery.Options{WorkGroup: "bare"}, failure: "--output-location"},
-		"own result location": {options: athenaquery.Options{WorkGroup: "bare", OutputLocation: "s3://results/"}, queries: 1},
-		"own account's id":    {options: athenaquery.Options{CatalogID: awstest.Account}, queries: 1},
+		"back in the queue": {
+			outcomes: []awstest.Outcome{{States: []string{"RUNNING", "QUEUED"}, Rows: oneRow}}, queries: 1,
+		},
+		"passing failure": {
+			outcomes: []awstest.Outcome{{Fail: "internal", Retryable: true}, {Rows: oneRow}}, queries: 2,
+		},
+		"failure that stays": {
+			outcomes: []awstest.Outcome{{Fail: "internal", Retryable: true}}, queries: 4, failure: "internal",
+		},
+		"lasting failure": {
+			outcomes: []awstest.Outcome{{Fail: "COLUMN_NOT_FOUND:\nline 1"}}, queries: 1,
+			failure: "query-1 failed: COLUMN_NOT_FOUND: line 1",
+		},
+		"cancelled by others": {
+			outcomes: []awstest.Outcome{{States: []string{"CANCELLED"}}}, queries: 1, failure: "it was cancelled",
+		},
+		"no row":             {outcomes: []awstest.Outcome{{Rows: [][]string{}}}, queries: 1, failure: "no row"},
+		"no room at first":   {hook: awstest.First(awstest.Attempts+1, busy), queries: 1},
+		"no room ever":       {hook: awstest.Always(busy), failure: "throttling"},
+		"start's reply lost": {hook: awstest.First(1, awstest.Fault{Drop: true, After: true}), queries: 1},
+		"denied": {
+			hook:    awstest.Always(awstest.Fault{Code: "AccessDeniedException"}),
+			failure: "athena:StartQueryExecution on arn:aws:athena:us-east-1:*:workgroup/primary",
+		},
+		"unknown workgroup":  {options: athenaquery.Options{WorkGroup: "nope"}, failure: "--workgroup"},
+		"no result location": {options: athenaquery.Options{WorkGroup: "bare"}, failure: "--output-location"},
+		"own result location": {
+			options: athenaquery.Options{WorkGroup: "bare", OutputLocation: "s3://results/"}, queries: 1,
+		},
+		"own account's id": {options: athenaquery.Options{CatalogID: awstest.Account}, queries: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -50,7 +66,8 @@ func TestFirstRow(t *testing.T) {
 				return test.outcomes[min(len(server.Athena.Queries()), len(test.outcomes)-1)]
 			})
 			row, err := athenaquery.New(server.Config(), test.options).FirstRow(t.Context(), "SELECT 1")
-			if test.failure == "" && (err != nil || !slices.Equal(row, oneRow[0])) || test.failure != "" && (err == nil || !strings.Contains(err.Error(), test.failure)) {
+			if test.failure == "" && (err != nil || !slices.Equal(row, oneRow[0])) ||
+				test.failure != "" && (err == nil || !strings.Contains(err.Error(), test.failure)) {
 				t.Errorf("got %q and error %v, want failure %q", row, err, test.failure)
 			}
 			if got := len(server.Athena.Queries()); got != test.queries {
@@ -74,7 +91,8 @@ func TestCancellingStopsTheQuery(t *testing.T) {
 
 func TestLongStatementIsNotSent(t *testing.T) {
 	server := awstest.New(t)
-	err := athenaquery.New(server.Config(), athenaquery.Options{}).Run(t.Context(), strings.Repeat(" ", ddl.MaxStatementBytes+1))
+	err := athenaquery.New(server.Config(), athenaquery.Options{}).
+		Run(t.Context(), strings.Repeat(" ", ddl.MaxStatementBytes+1))
 	if err == nil || len(server.Requests()) > 0 {
 		t.Errorf("got error %v after %d requests", err, len(server.Requests()))
 	}

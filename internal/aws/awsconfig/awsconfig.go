@@ -42,10 +42,12 @@ func Load(ctx context.Context, options Options) (aws.Config, error) {
 		config.WithDefaultsMode(aws.DefaultsModeLegacy), // "auto" would call the instance metadata service.
 	)
 	if missing, ok := errors.AsType[config.SharedConfigProfileNotExistError](err); ok {
-		return aws.Config{}, fmt.Errorf("there is no AWS profile %q: check --profile and AWS_PROFILE against `aws configure list-profiles`",
-			cmp.Or(missing.Profile, profile))
-	} else if err != nil {
-		return aws.Config{}, fmt.Errorf("cannot load the AWS settings (%w): check the AWS_* variables and the files in ~/.aws", err)
+		return aws.Config{}, fmt.Errorf("there is no AWS profile %q: "+
+			"check --profile and AWS_PROFILE against `aws configure list-profiles`", cmp.Or(missing.Profile, profile))
+	}
+	if err != nil {
+		return aws.Config{}, fmt.Errorf("cannot load the AWS settings (%w): "+
+			"check the AWS_* variables and the files in ~/.aws", err)
 	}
 	if options.Endpoint != "" {
 		cfg.BaseEndpoint = &options.Endpoint
@@ -75,8 +77,10 @@ func check(cfg aws.Config) error {
 	if cfg.BaseEndpoint == nil {
 		return nil
 	}
-	if u, err := url.Parse(*cfg.BaseEndpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return fmt.Errorf("%q is not an endpoint's URL: give one such as http://localhost:4566 in --endpoint-url or AWS_ENDPOINT_URL", *cfg.BaseEndpoint)
+	u, err := url.Parse(*cfg.BaseEndpoint)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return fmt.Errorf("%q is not an endpoint's URL: "+
+			"give one such as http://localhost:4566 in --endpoint-url or AWS_ENDPOINT_URL", *cfg.BaseEndpoint)
 	}
 	return nil
 }

@@ -56,7 +56,8 @@ func TestBadSettings(t *testing.T) {
 	closed := httptest.NewServer(nil)
 	closed.Close()
 	profiles := filepath.Join(t.TempDir(), "config")
-	sso := "[profile work]\nsso_session = s\nsso_account_id = 1\nsso_role_name = r\n[sso-session s]\nsso_region = us-east-1\nsso_start_url = " + closed.URL + "\n"
+	sso := "[profile work]\nsso_session = s\nsso_account_id = 1\nsso_role_name = r\n" +
+		"[sso-session s]\nsso_region = us-east-1\nsso_start_url = " + closed.URL + "\n"
 	if err := os.WriteFile(profiles, []byte(sso), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -65,12 +66,18 @@ func TestBadSettings(t *testing.T) {
 		options awsconfig.Options
 		want    string
 	}{
-		"no region":       {env: map[string]string{"AWS_REGION": ""}, want: "no AWS region is set"},
-		"not a region":    {options: awsconfig.Options{Region: "US East"}, want: "is not an AWS region"},
-		"no credentials":  {env: map[string]string{"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}, want: "no AWS credentials were found"},
+		"no region":    {env: map[string]string{"AWS_REGION": ""}, want: "no AWS region is set"},
+		"not a region": {options: awsconfig.Options{Region: "US East"}, want: "is not an AWS region"},
+		"no credentials": {
+			env:  map[string]string{"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""},
+			want: "no AWS credentials were found",
+		},
 		"unknown profile": {options: awsconfig.Options{Profile: "nope"}, want: `no AWS profile "nope"`},
 		"in AWS_PROFILE":  {env: map[string]string{"AWS_PROFILE": "nope"}, want: `no AWS profile "nope"`},
-		"not signed in":   {env: map[string]string{"AWS_CONFIG_FILE": profiles}, options: awsconfig.Options{Profile: "work"}, want: "aws sso login --profile work"},
+		"not signed in": {
+			env: map[string]string{"AWS_CONFIG_FILE": profiles}, options: awsconfig.Options{Profile: "work"},
+			want: "aws sso login --profile work",
+		},
 		"no scheme":       {options: awsconfig.Options{Endpoint: "localhost:4566"}, want: "is not an endpoint's URL"},
 		"nothing listens": {options: awsconfig.Options{Endpoint: closed.URL}, want: "cannot reach " + closed.URL},
 	} {
@@ -102,7 +109,10 @@ func TestEndpointPrecedence(t *testing.T) {
 	general, special := newServer(t), awstest.New(t)
 	special.S3.Put(object, nil)
 	t.Setenv("AWS_ENDPOINT_URL_S3", special.URL)
-	if err := errors.Join(read(t.Context(), awsconfig.Options{}), read(t.Context(), awsconfig.Options{Endpoint: general.URL})); err != nil {
+	if err := errors.Join(
+		read(t.Context(), awsconfig.Options{}),
+		read(t.Context(), awsconfig.Options{Endpoint: general.URL}),
+	); err != nil {
 		t.Fatal(err)
 	}
 	if len(general.Requests()) != 1 || len(special.Requests()) != 1 {

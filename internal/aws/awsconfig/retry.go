@@ -10,15 +10,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 
 	"github.com/deltasync/deltasync/internal/aws/awserr"
-	"github.com/deltasync/deltasync/internal/aws/backoff"
 )
 
 const (
 	// maxAttempts rides out about a quarter of a minute of throttling.
 	// AWS_MAX_ATTEMPTS overrides it.
 	maxAttempts = 8
-	// maxHopelessAttempts is for faults that waiting rarely mends.
-	maxHopelessAttempts = 3
+	// maxLastingAttempts is for faults that waiting rarely mends.
+	maxLastingAttempts = 3
 )
 
 func newRetryer(adaptive bool) aws.Retryer {
@@ -36,15 +35,23 @@ func newRetryer(adaptive bool) aws.Retryer {
 	return retry.NewStandard(standard)
 }
 
+// jitter pauses for up to 2, 4, 8 ... 80 seconds, which delay scales down.
+var jitter = retry.NewExponentialJitterBackoff(80 * time.Second)
+
 // delay ends the retries by returning the request's own error.
-func delay(attempt int, err error) (time.Duration, error) {
-	if awserr.Throttled(err) {
-		return backoff.Delay(attempt, 200*time.Millisecond, 8*time.Second), nil
+func delay(attempt int, cause error) (time.Duration, error) {
+	if attempt >= maxLastingAttempts && lasting(cause) {
+		return 0, cause
 	}
+	pause, err := jitter.BackoffDelay(attempt, cause)
+	if awserr.Throttled(cause) {
+		return pause / 10, err
+	}
+	return pause / 80, err
+}
+
+func lasting(err error) bool {
 	network, ok := errors.AsType[net.Error](err)
-	hopeless := ok && network.Timeout() || awserr.Unreachable(err) || awserr.Expired(err) || awserr.Code(err) == "InvalidToken"
-	if hopeless && attempt >= maxHopelessAttempts {
-		return 0, err
-	}
-	return backoff.Delay(attempt, 25*time.Millisecond, time.Second), nil
+	timedOut := ok && network.Timeout()
+	return timedOut || awserr.Unreachable(err) || awserr.Expired(err) || awserr.Code(err) == "InvalidToken"
 }

@@ -68,7 +68,8 @@ func Explain(err error, call Call) error {
 		return errors.New("the reply from AWS broke off: check the network and try again")
 	}
 	if unreadable, ok := errors.AsType[*smithy.DeserializationError](err); ok {
-		return errors.New(OneLine(fmt.Sprintf("the reply (HTTP %d) is not one of AWS's (%v): check the endpoint and any proxy", Status(err), unreadable.Err)))
+		return fmt.Errorf("the reply (HTTP %d) is not one of AWS's (%s): check the endpoint and any proxy",
+			Status(err), OneLine(unreadable.Err.Error()))
 	}
 	return Reword(err, err.Error())
 }
@@ -125,9 +126,11 @@ func explainReply(api smithy.APIError, status int, call Call) string {
 	}
 	switch code {
 	case "InvalidAccessKeyId", "InvalidClientTokenId", "UnrecognizedClientException", "InvalidToken":
-		return "AWS does not accept the credentials (" + said + "): renew them, or check the profile and the AWS_* variables"
+		return "AWS does not accept the credentials (" + said + "): " +
+			"renew them, or check the profile and the AWS_* variables"
 	case "SignatureDoesNotMatch", "InvalidSignatureException", "RequestTimeTooSkewed":
-		return "AWS does not accept the request's signature (" + code + "): check the secret key and this machine's clock"
+		return "AWS does not accept the request's signature (" + code + "): " +
+			"check the secret key and this machine's clock"
 	case "AccessDenied", "AccessDeniedException", "AllAccessDisabled", "Forbidden":
 		return explainDenial(message, call)
 	case "NotFound", "UnknownError": // the SDK's names for a reply that has no code
@@ -139,7 +142,8 @@ func explainReply(api smithy.APIError, status int, call Call) string {
 	case Expired(api):
 		return "the AWS credentials have expired: renew them (for single sign-on, run `aws sso login`)"
 	case strings.HasPrefix(code, "KMS.") || code == "GlueEncryptionException":
-		return "the KMS key cannot be used (" + said + "): check that it exists in this region, is enabled, and is open to this identity"
+		return "the KMS key cannot be used (" + said + "): " +
+			"check that it exists in this region, is enabled, and is open to this identity"
 	case Throttled(api) || status == http.StatusTooManyRequests:
 		return "AWS kept throttling " + call.Action + " (" + said + "): try again later, or run fewer syncs at once"
 	case status == http.StatusNotImplemented:
@@ -150,7 +154,8 @@ func explainReply(api smithy.APIError, status int, call Call) string {
 	return said
 }
 
-var deniedAction = regexp.MustCompile(`not authorized to perform: ([\w-]+:\w+)(?: on (?:resource: )?"?(arn:[^\s"]+))?`)
+var deniedAction = regexp.MustCompile(
+	`not authorized to perform: ([\w-]+:\w+)(?: on (?:resource: )?"?(arn:[^\s"]+))?`)
 
 // explainDenial prefers the action that the reply names, since one request can need
 // several: a read of a missing key needs s3:ListBucket, and of an encrypted one KMS.
@@ -162,7 +167,8 @@ func explainDenial(message string, call Call) string {
 	remedy := "allow " + call.Action + " on " + call.Resource
 	switch {
 	case strings.Contains(lower, "lake formation"):
-		remedy = "grant this identity that permission in Lake Formation, which it needs beside " + call.Action + " in IAM"
+		remedy = "grant this identity that permission in Lake Formation, " +
+			"which it needs beside " + call.Action + " in IAM"
 	case strings.HasPrefix(call.Action, "kms:"):
 		remedy += ", in IAM and in the KMS key's policy"
 	case strings.Contains(lower, "kms") || strings.Contains(lower, "ciphertext"):
@@ -198,7 +204,8 @@ func explainNetwork(err error) string {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
 	}
-	return fmt.Sprintf("cannot reach %s (%v): check the network, the region, and --endpoint-url or AWS_ENDPOINT_URL", endpoint, err)
+	return fmt.Sprintf("cannot reach %s (%v): check the network, the region, and --endpoint-url or AWS_ENDPOINT_URL",
+		endpoint, err)
 }
 
 // Unreachable reports whether no connection could be made at all.
@@ -212,7 +219,8 @@ func Unreachable(err error) bool {
 // a validation error can quote a whole request.
 func OneLine(text string) string {
 	const keep = 600
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	text = strings.Join(words, " ")
 	if len(text) > 2*keep {
 		text = text[:keep] + " ... " + text[len(text)-keep:]
 	}

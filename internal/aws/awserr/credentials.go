@@ -17,7 +17,8 @@ func (e *CredentialsError) Error() string {
 	}
 	switch {
 	case strings.Contains(cause, "no EC2 IMDS role found"): // the last place where the SDK looks
-		return "no AWS credentials were found: pass --profile, set AWS_PROFILE, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+		return "no AWS credentials were found: " +
+			"pass --profile, set AWS_PROFILE, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 	case strings.Contains(cause, "SSO"):
 		return OneLine("the AWS single sign-on session is missing or has expired: run `" + login + "`")
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/deltasync/deltasync/internal/aws/awserr"
-	"github.com/deltasync/deltasync/internal/aws/backoff"
+	"github.com/deltasync/deltasync/internal/aws/batch"
 )
 
 const (
@@ -27,6 +27,8 @@ const (
 	// maxTries is for entries that fail inside a reply that succeeds.
 	maxTries = 4
 )
+
+type entry = types.SendMessageBatchRequestEntry
 
 // Receipt identifies one delivery of a message.
 type Receipt struct {
@@ -53,26 +55,26 @@ func (q *SQS) Redeliver(ctx context.Context, r Receipt, delay time.Duration) err
 	if err != nil {
 		return err
 	}
-	input := &sqs.ChangeMessageVisibilityInput{QueueUrl: &url, ReceiptHandle: &r.Handle, VisibilityTimeout: int32(delay.Seconds())}
-	if _, err := q.client.ChangeMessageVisibility(ctx, input, inRegion); err != nil {
-		return awserr.Explain(err, awserr.Call{Action: "sqs:ChangeMessageVisibility", Resource: r.Queue})
+	input := &sqs.ChangeMessageVisibilityInput{
+		QueueUrl: &url, ReceiptHandle: &r.Handle, VisibilityTimeout: int32(delay.Seconds()),
 	}
-	return nil
+	_, err = q.client.ChangeMessageVisibility(ctx, input, inRegion)
+	return awserr.Explain(err, awserr.Call{Action: "sqs:ChangeMessageVisibility", Resource: r.Queue})
 }
 
 // Send adds messages to the queue with the given ARN. If it fails, some may
 // have been sent.
 func (q *SQS) Send(ctx context.Context, queue string, bodies []string, delay time.Duration) error {
-	for batch := range slices.Chunk(bodies, MaxBatch) {
-		entries := make([]types.SendMessageBatchRequestEntry, len(batch))
-		for i := range batch {
-			entry := &entries[i]
-			entry.Id, entry.MessageBody = aws.String(strconv.Itoa(i)), &batch[i]
+	for chunk := range slices.Chunk(bodies, MaxBatch) {
+		entries := make([]entry, len(chunk))
+		for i := range chunk {
+			entries[i] = entry{Id: new(strconv.Itoa(i)), MessageBody: &chunk[i]}
 			if strings.HasSuffix(queue, ".fifo") {
 				// Order does not matter to us, and FIFO queues take no delay for one message.
-				entry.MessageGroupId, entry.MessageDeduplicationId = aws.String(rand.Text()), aws.String(rand.Text())
+				entries[i].MessageGroupId = new(rand.Text())
+				entries[i].MessageDeduplicationId = new(rand.Text())
 			} else {
-				entry.DelaySeconds = int32(delay.Seconds())
+				entries[i].DelaySeconds = int32(delay.Seconds())
 			}
 		}
 		if err := q.sendBatch(ctx, queue, entries); err != nil {
@@ -82,30 +84,29 @@ func (q *SQS) Send(ctx context.Context, queue string, bodies []string, delay tim
 	return nil
 }
 
-func (q *SQS) sendBatch(ctx context.Context, queue string, entries []types.SendMessageBatchRequestEntry) error {
+func (q *SQS) sendBatch(ctx context.Context, queue string, entries []entry) error {
 	url, inRegion, err := q.locate(ctx, queue)
 	if err != nil {
 		return err
 	}
-	call := awserr.Call{Action: "sqs:SendMessage", Resource: queue}
-	for try := 1; ; try++ {
-		reply, err := q.client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &url, Entries: entries}, inRegion)
+	err = batch.Send(ctx, maxTries, entries, func(entries []entry) ([]entry, error) {
+		input := &sqs.SendMessageBatchInput{QueueUrl: &url, Entries: entries}
+		reply, err := q.client.SendMessageBatch(ctx, input, inRegion)
 		if err != nil {
-			return awserr.Explain(err, call)
+			return nil, err
 		}
-		if len(reply.Failed) == 0 {
-			return nil
+		var failed []entry
+		for _, failure := range reply.Failed {
+			err = awserr.Entry(failure.Code, failure.Message)
+			i := slices.IndexFunc(entries, func(e entry) bool { return *e.Id == aws.ToString(failure.Id) })
+			if failure.SenderFault || i < 0 {
+				return nil, err
+			}
+			failed = append(failed, entries[i])
 		}
-		if first := reply.Failed[0]; first.SenderFault || try == maxTries {
-			return awserr.Explain(awserr.Entry(first.Code, first.Message), call)
-		}
-		entries = slices.DeleteFunc(entries, func(entry types.SendMessageBatchRequestEntry) bool {
-			return !slices.ContainsFunc(reply.Failed, func(failed types.BatchResultErrorEntry) bool { return aws.ToString(failed.Id) == *entry.Id })
-		})
-		if err := backoff.Sleep(ctx, backoff.Delay(try, 50*time.Millisecond, time.Second)); err != nil {
-			return err
-		}
-	}
+		return failed, err
+	})
+	return awserr.Explain(err, awserr.Call{Action: "sqs:SendMessage", Resource: queue})
 }
 
 // locate works out a queue's URL from its ARN, which saves a request, a
@@ -121,9 +122,11 @@ func (q *SQS) locate(ctx context.Context, queue string) (url string, inRegion fu
 	}
 	q.once.Do(func() { q.client = sqs.NewFromConfig(cfg) })
 	options := q.client.Options()
-	endpoint, err := options.EndpointResolverV2.ResolveEndpoint(ctx, sqs.EndpointParameters{Region: &name.Region, Endpoint: options.BaseEndpoint})
+	parameters := sqs.EndpointParameters{Region: &name.Region, Endpoint: options.BaseEndpoint}
+	endpoint, err := options.EndpointResolverV2.ResolveEndpoint(ctx, parameters)
 	if err != nil {
 		return "", nil, fmt.Errorf("finding the queue %s: %w", queue, err)
 	}
-	return endpoint.URI.JoinPath(name.AccountID, name.Resource).String(), func(o *sqs.Options) { o.Region = name.Region }, nil
+	url = endpoint.URI.JoinPath(name.AccountID, name.Resource).String()
+	return url, func(o *sqs.Options) { o.Region = name.Region }, nil
 }

@@ -34,7 +34,9 @@ func TestSendRepeatsOnlyFailedEntries(t *testing.T) {
 	for i := range 25 {
 		bodies = append(bodies, strconv.Itoa(i))
 	}
-	server.Intercept(awstest.First(1, awstest.Fault{Entry: func(i int) string { return map[int]string{3: "InternalError"}[i] }}))
+	server.Intercept(
+		awstest.First(1, awstest.Fault{Entry: func(i int) string { return map[int]string{3: "InternalError"}[i] }}),
+	)
 	if err := with(server.Config()).Send(t.Context(), server.SQS.ARN("q"), bodies, 5*time.Second); err != nil {
 		t.Fatal(err)
 	}
@@ -50,7 +52,10 @@ func TestSendRepeatsOnlyFailedEntries(t *testing.T) {
 	}
 
 	server.Intercept(awstest.Always(awstest.Fault{Entry: func(int) string { return "InternalError" }}))
-	if err := with(server.Config()).Send(t.Context(), server.SQS.ARN("q"), bodies, 0); err == nil || !strings.Contains(err.Error(), "InternalError") {
+	if err := with(
+		server.Config(),
+	).Send(t.Context(), server.SQS.ARN("q"), bodies, 0); err == nil ||
+		!strings.Contains(err.Error(), "InternalError") {
 		t.Errorf("entries that keep failing give %v", err)
 	}
 }

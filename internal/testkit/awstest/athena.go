@@ -130,7 +130,13 @@ func (a *Athena) handle(operation string, in *athenaInput) (object, error) {
 		if a.sources[in.Name] == "" {
 			return nil, invalidRequest("DataCatalog %s was not found", in.Name)
 		}
-		return object{"DataCatalog": object{"Name": in.Name, "Type": "GLUE", "Parameters": object{"catalog-id": a.sources[in.Name]}}}, nil
+		return object{
+			"DataCatalog": object{
+				"Name":       in.Name,
+				"Type":       "GLUE",
+				"Parameters": object{"catalog-id": a.sources[in.Name]},
+			},
+		}, nil
 	}
 	i := slices.IndexFunc(a.queries, func(q *query) bool { return q.ID == in.ID })
 	if i < 0 {
@@ -153,8 +159,13 @@ func (a *Athena) handle(operation string, in *athenaInput) (object, error) {
 
 func (a *Athena) start(in *athenaInput) (object, error) {
 	q := &query{Query: Query{
-		Statement: in.QueryString, State: "QUEUED",
-		WorkGroup: cmp.Or(in.WorkGroup, "primary"), DataSource: cmp.Or(in.QueryExecutionContext.Catalog, defaultDataSource),
+		Statement: in.QueryString,
+		State:     "QUEUED",
+		WorkGroup: cmp.Or(
+			in.WorkGroup,
+			"primary",
+		),
+		DataSource: cmp.Or(in.QueryExecutionContext.Catalog, defaultDataSource),
 	}}
 	a.mu.Lock()
 	script, repeated := a.script, a.tokens[in.ClientRequestToken] != nil

@@ -77,7 +77,10 @@ func (g *Glue) executeAlter(sql *tokens) error {
 	database, name := sql.tableName()
 	table, err := g.find(database, name)
 	if err != nil {
-		return errors.Join(sql.err, fmt.Errorf("SemanticException [Error 10001]: Table not found %s.%s", database, name))
+		return errors.Join(
+			sql.err,
+			fmt.Errorf("SemanticException [Error 10001]: Table not found %s.%s", database, name),
+		)
 	}
 	switch {
 	case sql.accept("SET TBLPROPERTIES"):
@@ -138,10 +141,13 @@ func (t *glueTable) readSpec(sql *tokens) (values []string) {
 		sql.expect("=")
 		value := sql.literal()
 		if strings.Contains(value, ddl.NullValue) && sql.err == nil {
-			sql.err, sql.rest = errors.New("SemanticException [Error 10111]: Partition value contains a reserved substring"), nil
+			sql.err, sql.rest = errors.New(
+				"SemanticException [Error 10111]: Partition value contains a reserved substring",
+			), nil
 		}
 		if at, err := time.Parse(time.DateTime, value); err == nil && key.Type == "timestamp" {
-			if value = at.Format(time.DateTime + ".999"); !strings.Contains(value, ".") {
+			value = at.Format(time.DateTime + ".999")
+			if !strings.Contains(value, ".") {
 				value += ".0"
 			}
 		}

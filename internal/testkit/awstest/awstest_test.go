@@ -44,7 +44,9 @@ func TestGlueChecksColumns(t *testing.T) {
 	client := glue.NewFromConfig(server.Config())
 	create := func(hiveType, comment string) string {
 		defer server.Glue.DropTable("db", "t")
-		descriptor := &gluetypes.StorageDescriptor{Columns: []gluetypes.Column{{Name: new("c"), Type: &hiveType, Comment: &comment}}}
+		descriptor := &gluetypes.StorageDescriptor{
+			Columns: []gluetypes.Column{{Name: new("c"), Type: &hiveType, Comment: &comment}},
+		}
 		return outcome(client.CreateTable(t.Context(), &glue.CreateTableInput{
 			DatabaseName: new("DB"), TableInput: &gluetypes.TableInput{Name: new("T"), StorageDescriptor: descriptor},
 		}))
@@ -68,7 +70,11 @@ func TestGlueChecksBatches(t *testing.T) {
 	client := glue.NewFromConfig(server.Config())
 	add := func(n int, values ...string) string {
 		return outcome(client.BatchCreatePartition(t.Context(), &glue.BatchCreatePartitionInput{
-			DatabaseName: new("db"), TableName: new("t"), PartitionInputList: slices.Repeat([]gluetypes.PartitionInput{{Values: values}}, n),
+			DatabaseName: new(
+				"db",
+			),
+			TableName:          new("t"),
+			PartitionInputList: slices.Repeat([]gluetypes.PartitionInput{{Values: values}}, n),
 		}))
 	}
 	want(t, "100 adds", add(100, "a"), "")
@@ -76,7 +82,11 @@ func TestGlueChecksBatches(t *testing.T) {
 	want(t, "empty value", add(1, ""), "ValidationException")
 	want(t, "two values", add(1, "a", "b"), "InvalidInputException")
 	want(t, "26 drops", outcome(client.BatchDeletePartition(t.Context(), &glue.BatchDeletePartitionInput{
-		DatabaseName: new("db"), TableName: new("t"), PartitionsToDelete: slices.Repeat([]gluetypes.PartitionValueList{{Values: []string{"a"}}}, 26),
+		DatabaseName: new(
+			"db",
+		),
+		TableName:          new("t"),
+		PartitionsToDelete: slices.Repeat([]gluetypes.PartitionValueList{{Values: []string{"a"}}}, 26),
 	})), "ValidationException")
 }
 
@@ -85,14 +95,22 @@ func TestS3Refusals(t *testing.T) {
 	server.S3.Put("s3://lake/a", nil)
 	client := s3.NewFromConfig(server.Config(), func(o *s3.Options) { o.UsePathStyle = true })
 	put := func(key string, match, noneMatch *string) string {
-		return outcome(client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: new("lake"), Key: &key, IfMatch: match, IfNoneMatch: noneMatch}))
+		return outcome(
+			client.PutObject(
+				t.Context(),
+				&s3.PutObjectInput{Bucket: new("lake"), Key: &key, IfMatch: match, IfNoneMatch: noneMatch},
+			),
+		)
 	}
 	want(t, "match on a missing key", put("b", new("x"), nil), "NoSuchKey")
 	want(t, "match any", put("a", new("*"), nil), "NotImplemented")
 	want(t, "none match an ETag", put("a", nil, new("x")), "NotImplemented")
 	want(t, "long key", put(strings.Repeat("k", 1025), nil, nil), "KeyTooLongError")
 	want(t, "1001 deletions", outcome(client.DeleteObjects(t.Context(), &s3.DeleteObjectsInput{
-		Bucket: new("lake"), Delete: &s3types.Delete{Objects: slices.Repeat([]s3types.ObjectIdentifier{{Key: new("a")}}, 1001)},
+		Bucket: new(
+			"lake",
+		),
+		Delete: &s3types.Delete{Objects: slices.Repeat([]s3types.ObjectIdentifier{{Key: new("a")}}, 1001)},
 	})), "MalformedXML")
 }
 
@@ -102,7 +120,13 @@ func TestETagIsOpaqueUnderKMS(t *testing.T) {
 	store := storage.NewS3(server.Config(), storage.S3Options{})
 	for _, kms := range []bool{false, true} {
 		server.S3.CreateBucket("lake", awstest.Bucket{KMS: kms})
-		if etag, err := store.Put(t.Context(), "s3://lake/a", nil, storage.PutOptions{}); err != nil || (etag == md5OfNothing) == kms {
+		if etag, err := store.Put(
+			t.Context(),
+			"s3://lake/a",
+			nil,
+			storage.PutOptions{},
+		); err != nil ||
+			(etag == md5OfNothing) == kms {
 			t.Errorf("KMS %v: ETag %q, error %v", kms, etag, err)
 		}
 	}
@@ -119,7 +143,8 @@ func TestABlockedRequestLandsAfterItsSenderLeft(t *testing.T) {
 		<-request.Done()
 		return awstest.Fault{Then: func() { close(landed) }}
 	})
-	_, err := storage.NewS3(server.Config(), storage.S3Options{}).Put(ctx, "s3://lake/a", []byte("late"), storage.PutOptions{})
+	_, err := storage.NewS3(server.Config(), storage.S3Options{}).
+		Put(ctx, "s3://lake/a", []byte("late"), storage.PutOptions{})
 	<-landed
 	if body, _ := server.S3.Get("s3://lake/a"); err == nil || string(body) != "late" {
 		t.Errorf("got error %v, and the object holds %q", err, body)
@@ -133,15 +158,37 @@ func TestSQS(t *testing.T) {
 	url := server.SQS.CreateQueue("q")
 	client := sqs.NewFromConfig(server.Config())
 	want(t, "lookup", outcome(client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: new("q")})), "")
-	want(t, "no queue", outcome(client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: new("nope")})), "QueueDoesNotExist")
-	want(t, "delayed", outcome(client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &url, MessageBody: new("later"), DelaySeconds: 60})), "")
+	want(
+		t,
+		"no queue",
+		outcome(client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: new("nope")})),
+		"QueueDoesNotExist",
+	)
+	want(
+		t,
+		"delayed",
+		outcome(
+			client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &url, MessageBody: new("later"), DelaySeconds: 60}),
+		),
+		"",
+	)
 
 	var entries []sqstypes.SendMessageBatchRequestEntry
 	for i := range 11 {
-		entries = append(entries, sqstypes.SendMessageBatchRequestEntry{Id: new(fmt.Sprint(i)), MessageBody: new(fmt.Sprint("body ", i))})
+		entries = append(
+			entries,
+			sqstypes.SendMessageBatchRequestEntry{Id: new(fmt.Sprint(i)), MessageBody: new(fmt.Sprint("body ", i))},
+		)
 	}
-	want(t, "11 entries", outcome(client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &url, Entries: entries})), "TooManyEntriesInBatchRequest")
-	server.Intercept(awstest.First(1, awstest.Fault{Entry: func(i int) string { return map[int]string{0: "InternalError"}[i] }}))
+	want(
+		t,
+		"11 entries",
+		outcome(client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &url, Entries: entries})),
+		"TooManyEntriesInBatchRequest",
+	)
+	server.Intercept(
+		awstest.First(1, awstest.Fault{Entry: func(i int) string { return map[int]string{0: "InternalError"}[i] }}),
+	)
 	sent, err := client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &url, Entries: entries[:3]})
 	if err != nil || len(sent.Failed) != 1 || len(sent.Successful) != 2 {
 		t.Fatalf("sent %+v, error %v", sent, err)
@@ -150,10 +197,33 @@ func TestSQS(t *testing.T) {
 	if err != nil || len(got.Messages) != 2 {
 		t.Fatalf("received %+v, error %v", got, err)
 	}
-	want(t, "delete", outcome(client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: got.Messages[0].ReceiptHandle})), "")
-	want(t, "bad handle", outcome(client.ChangeMessageVisibility(ctx, &sqs.ChangeMessageVisibilityInput{QueueUrl: &url, ReceiptHandle: new("x")})), "ReceiptHandleIsInvalid")
+	want(
+		t,
+		"delete",
+		outcome(
+			client.DeleteMessage(
+				ctx,
+				&sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: got.Messages[0].ReceiptHandle},
+			),
+		),
+		"",
+	)
+	want(
+		t,
+		"bad handle",
+		outcome(
+			client.ChangeMessageVisibility(
+				ctx,
+				&sqs.ChangeMessageVisibilityInput{QueueUrl: &url, ReceiptHandle: new("x")},
+			),
+		),
+		"ReceiptHandleIsInvalid",
+	)
 	want(t, "change", outcome(client.ChangeMessageVisibilityBatch(ctx, &sqs.ChangeMessageVisibilityBatchInput{
-		QueueUrl: &url, Entries: []sqstypes.ChangeMessageVisibilityBatchRequestEntry{{Id: new("a"), ReceiptHandle: got.Messages[1].ReceiptHandle, VisibilityTimeout: 5}},
+		QueueUrl: &url,
+		Entries: []sqstypes.ChangeMessageVisibilityBatchRequestEntry{
+			{Id: new("a"), ReceiptHandle: got.Messages[1].ReceiptHandle, VisibilityTimeout: 5},
+		},
 	})), "")
 	if left := server.SQS.Messages("q"); len(left) != 2 || left[1].Body != "body 2" || left[1].Hidden != 5*time.Second {
 		t.Errorf("left %+v", left)

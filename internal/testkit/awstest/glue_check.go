@@ -57,7 +57,12 @@ func checkColumns(columns []Column) error {
 		}
 		// Glue itself stores any text, and the table is then unreadable.
 		if rest, ok := cutType(column.Type); !ok || rest != "" {
-			return failure("InvalidInputException", "The engine cannot parse type %q of column %s", column.Type, column.Name)
+			return failure(
+				"InvalidInputException",
+				"The engine cannot parse type %q of column %s",
+				column.Type,
+				column.Name,
+			)
 		}
 	}
 	return nil
@@ -76,7 +81,11 @@ func checkTable(table Table) error {
 	for i, column := range slices.Concat(table.PartitionKeys, descriptor.Columns) {
 		name := strings.ToLower(column.Name)
 		if seen[name] || i < len(table.PartitionKeys) && strings.Contains(column.Type, "<") {
-			return failure("InvalidInputException", "The engine cannot read column %s: it is repeated, or a key that is not primitive", name)
+			return failure(
+				"InvalidInputException",
+				"The engine cannot read column %s: it is repeated, or a key that is not primitive",
+				name,
+			)
 		}
 		seen[name] = true
 	}
@@ -99,7 +108,11 @@ func (t *glueTable) checkPartition(partition Partition) error {
 	if len(partition.Values) != len(t.PartitionKeys) {
 		return wrongValueCount()
 	}
-	return cmp.Or(checkValues(partition.Values), checkParameters(partition.Parameters), checkDescriptor(partition.StorageDescriptor))
+	return cmp.Or(
+		checkValues(partition.Values),
+		checkParameters(partition.Parameters),
+		checkDescriptor(partition.StorageDescriptor),
+	)
 }
 
 func (t *glueTable) checkIndexed(values []string) *apiError {
@@ -113,15 +126,23 @@ func (t *glueTable) checkIndexed(values []string) *apiError {
 			_, err = strconv.ParseInt(values[i], 10, 64)
 		}
 		if err != nil {
-			return failure("InvalidInputException", "Value %s of indexed key %s is not of type %s", values[i], key.Name, key.Type)
+			return failure(
+				"InvalidInputException",
+				"Value %s of indexed key %s is not of type %s",
+				values[i],
+				key.Name,
+				key.Type,
+			)
 		}
 	}
 	return nil
 }
 
 var (
-	primitiveType = regexp.MustCompile(`^(?:boolean|tinyint|smallint|int|bigint|float|double|string|binary|date|timestamp|` +
-		`(?:var)?char\(\d+\)|decimal\((\d+),(\d+)\))`)
+	primitiveType = regexp.MustCompile(
+		`^(?:boolean|tinyint|smallint|int|bigint|float|double|string|binary|date|timestamp|` +
+			`(?:var)?char\(\d+\)|decimal\((\d+),(\d+)\))`,
+	)
 	structField = regexp.MustCompile(`^[\pL\p{Nd}_.$ ]+:`)
 )
 
@@ -132,7 +153,8 @@ func cutType(text string) (rest string, ok bool) {
 	case "array":
 		rest, ok = cutType(rest)
 	case "map":
-		if rest, ok = cutPrimitive(rest); ok && strings.HasPrefix(rest, ",") {
+		rest, ok = cutPrimitive(rest)
+		if ok && strings.HasPrefix(rest, ",") {
 			rest, ok = cutType(rest[1:])
 		} else {
 			ok = false
@@ -140,7 +162,8 @@ func cutType(text string) (rest string, ok bool) {
 	case "struct":
 		for more := true; more; rest, more = strings.CutPrefix(rest, ",") {
 			field := structField.FindString(rest)
-			if rest, ok = cutType(rest[len(field):]); !ok || field == "" {
+			rest, ok = cutType(rest[len(field):])
+			if !ok || field == "" {
 				return "", false
 			}
 		}

@@ -24,7 +24,12 @@ func failure(code, format string, args ...any) *apiError {
 type object map[string]any
 
 // jsonCall decodes body into input, and answers with what handle returns.
-func jsonCall[Input any](service, operation string, body []byte, input *Input, handle func(Fault) (object, error)) call {
+func jsonCall[Input any](
+	service, operation string,
+	body []byte,
+	input *Input,
+	handle func(Fault) (object, error),
+) call {
 	decodeErr := json.Unmarshal(body, input)
 	reads := strings.Contains(operation, "Get") || strings.HasPrefix(operation, "List")
 	return call{

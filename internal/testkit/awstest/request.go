@@ -101,7 +101,10 @@ func Denied(r Request) Fault {
 	if r.Service == "s3" {
 		return Fault{Code: "AccessDenied", Message: "Access Denied"}
 	}
-	return Fault{Code: "AccessDeniedException", Message: "User: arn:aws:iam::" + Account + ":user/test is not authorized to perform: " + r.Action}
+	return Fault{
+		Code:    "AccessDeniedException",
+		Message: "User: arn:aws:iam::" + Account + ":user/test is not authorized to perform: " + r.Action,
+	}
 }
 
 // Throttled is the service's plea for fewer requests, which the SDK retries.

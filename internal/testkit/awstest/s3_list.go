@@ -45,7 +45,8 @@ func (r *s3Request) list() reply {
 			break
 		}
 		output.KeyCount++
-		if key = strings.TrimPrefix(info.URL, root); info.ETag == "" {
+		key = strings.TrimPrefix(info.URL, root)
+		if info.ETag == "" {
 			output.CommonPrefixes = append(output.CommonPrefixes, struct{ Prefix string }{r.encode(key)})
 			continue
 		}

@@ -62,12 +62,20 @@ func (r *s3Request) withUpload(use func(*multipart) reply) reply {
 func (r *s3Request) uploadPart() reply {
 	number, _ := strconv.Atoi(r.query.Get("partNumber"))
 	if number < 1 || number > 10000 {
-		return s3Error(http.StatusBadRequest, "InvalidArgument", "Part number must be an integer between 1 and 10000, inclusive")
+		return s3Error(
+			http.StatusBadRequest,
+			"InvalidArgument",
+			"Part number must be an integer between 1 and 10000, inclusive",
+		)
 	}
 	sent := part{r.body, fmt.Sprintf("%x", checksum(r.body)), r.header.Get("X-Amz-Checksum-Crc32")}
 	return r.withUpload(func(upload *multipart) reply {
 		if upload.checksummed && sent.checksum == "" {
-			return s3Error(http.StatusBadRequest, "InvalidRequest", "Checksum Type mismatch occurred, expected checksum Type: crc32")
+			return s3Error(
+				http.StatusBadRequest,
+				"InvalidRequest",
+				"Checksum Type mismatch occurred, expected checksum Type: crc32",
+			)
 		}
 		upload.parts[number] = sent
 		header := http.Header{"Etag": {quote(sent.etag)}}
@@ -86,24 +94,45 @@ func (r *s3Request) completeUpload() reply {
 		}
 	}
 	if xml.Unmarshal(r.body, &input) != nil || len(input.Part) == 0 {
-		return s3Error(http.StatusBadRequest, "MalformedXML", "The XML you provided was not well-formed or did not validate")
+		return s3Error(
+			http.StatusBadRequest,
+			"MalformedXML",
+			"The XML you provided was not well-formed or did not validate",
+		)
 	}
 	return r.withUpload(func(upload *multipart) reply {
 		var bodies [][]byte
 		for i, named := range input.Part {
 			switch held, ok := upload.parts[named.PartNumber]; {
 			case !ok || held.etag != unquote(named.ETag) || upload.checksummed && held.checksum != named.ChecksumCRC32:
-				return s3Error(http.StatusBadRequest, "InvalidPart", "One or more of the specified parts could not be found.")
+				return s3Error(
+					http.StatusBadRequest,
+					"InvalidPart",
+					"One or more of the specified parts could not be found.",
+				)
 			case i > 0 && named.PartNumber <= input.Part[i-1].PartNumber:
-				return s3Error(http.StatusBadRequest, "InvalidPartOrder", "The list of parts was not in ascending order.")
+				return s3Error(
+					http.StatusBadRequest,
+					"InvalidPartOrder",
+					"The list of parts was not in ascending order.",
+				)
 			case i < len(input.Part)-1 && len(held.body) < minPartBytes:
-				return s3Error(http.StatusBadRequest, "EntityTooSmall", "Your proposed upload is smaller than the minimum allowed size")
+				return s3Error(
+					http.StatusBadRequest,
+					"EntityTooSmall",
+					"Your proposed upload is smaller than the minimum allowed size",
+				)
 			default:
 				bodies = append(bodies, held.body)
 			}
 		}
 		delete(r.store.uploads, upload.id)
-		etag, _ := r.store.objects.Keep(upload.url, bytes.Join(bodies, nil), storage.PutOptions{}, true) // Only a condition can fail.
+		etag, _ := r.store.objects.Keep(
+			upload.url,
+			bytes.Join(bodies, nil),
+			storage.PutOptions{},
+			true,
+		) // Only a condition can fail.
 		return xmlReply(http.StatusOK, "CompleteMultipartUploadResult", struct{ ETag string }{quote(etag)})
 	})
 }
@@ -125,10 +154,12 @@ func (r *s3Request) listUploads() reply {
 	size, keyMarker, idMarker := r.pageSize("max-uploads"), r.query.Get("key-marker"), r.query.Get("upload-id-marker")
 	for _, upload := range r.store.pendingUploads() {
 		key := storage.Key(upload.url)
-		if !strings.HasPrefix(upload.url, r.URL()) || key < keyMarker || key == keyMarker && (idMarker == "" || upload.id <= idMarker) {
+		if !strings.HasPrefix(upload.url, r.URL()) || key < keyMarker ||
+			key == keyMarker && (idMarker == "" || upload.id <= idMarker) {
 			continue
 		}
-		if output.IsTruncated = len(output.Upload) == size; output.IsTruncated {
+		output.IsTruncated = len(output.Upload) == size
+		if output.IsTruncated {
 			break
 		}
 		output.Upload = append(output.Upload, listed{r.encode(key), upload.id})

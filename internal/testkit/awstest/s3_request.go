@@ -74,7 +74,8 @@ func (s *S3) parse(h *http.Request, body []byte) call {
 		r.Also = []string{"s3:GetObject"}
 	}
 	return call{r.Request, func(fault Fault) reply {
-		if operation.handle == nil || h.ContentLength < 0 || h.Header.Get("X-Amz-Decoded-Content-Length") != "" || h.Header.Get("X-Amz-Copy-Source") != "" {
+		if operation.handle == nil || h.ContentLength < 0 || h.Header.Get("X-Amz-Decoded-Content-Length") != "" ||
+			h.Header.Get("X-Amz-Copy-Source") != "" {
 			return s3Error(http.StatusNotImplemented, "NotImplemented", "awstest does not have this request")
 		}
 		if refusal, refused := r.check(); refused {
@@ -98,13 +99,21 @@ func (r *s3Request) check() (refusal reply, refused bool) {
 	case !exists:
 		return s3Error(http.StatusNotFound, "NoSuchBucket", "The specified bucket does not exist"), true
 	case !strings.Contains(r.header.Get("Authorization"), "/"+region+"/s3/"):
-		refusal = s3Error(http.StatusMovedPermanently, "PermanentRedirect", "The bucket must be addressed using the specified endpoint.")
+		refusal = s3Error(
+			http.StatusMovedPermanently,
+			"PermanentRedirect",
+			"The bucket must be addressed using the specified endpoint.",
+		)
 		refusal.header.Set("X-Amz-Bucket-Region", region)
 		return refusal, true
 	case len(r.Key) > storage.MaxKeyBytes:
 		return s3Error(http.StatusBadRequest, "KeyTooLongError", "Your key is too long"), true
 	case sum != "" && sum != checksum(r.body):
-		return s3Error(http.StatusBadRequest, "BadDigest", "The CRC32 you specified did not match the calculated checksum."), true
+		return s3Error(
+			http.StatusBadRequest,
+			"BadDigest",
+			"The CRC32 you specified did not match the calculated checksum.",
+		), true
 	}
 	return reply{}, false
 }

@@ -23,7 +23,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/deltasync/deltasync/internal/aws/awsconfig"
-	"github.com/deltasync/deltasync/internal/aws/backoff"
 )
 
 const (
@@ -110,7 +109,9 @@ func (s *Server) Config() aws.Config {
 		Retryer: func() aws.Retryer {
 			return retry.NewStandard(func(o *retry.StandardOptions) {
 				o.MaxAttempts, o.RateLimiter = Attempts, ratelimit.None
-				o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return time.Millisecond, nil })
+				o.Backoff = retry.BackoffDelayerFunc(
+					func(int, error) (time.Duration, error) { return time.Millisecond, nil },
+				)
 			})
 		},
 	}
@@ -120,9 +121,17 @@ func (s *Server) Config() aws.Config {
 // from the user's own AWS settings. Append them to os.Environ().
 func (s *Server) Env() []string {
 	env := []string{
-		"AWS_REGION=" + Region, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_SESSION_TOKEN=",
-		"AWS_PROFILE=", "AWS_DEFAULT_PROFILE=", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
-		"AWS_EC2_METADATA_DISABLED=true", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=false", "AWS_ENDPOINT_URL=" + s.URL,
+		"AWS_REGION=" + Region,
+		"AWS_ACCESS_KEY_ID=test",
+		"AWS_SECRET_ACCESS_KEY=test",
+		"AWS_SESSION_TOKEN=",
+		"AWS_PROFILE=",
+		"AWS_DEFAULT_PROFILE=",
+		"AWS_CONFIG_FILE=" + os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+		"AWS_EC2_METADATA_DISABLED=true",
+		"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=false",
+		"AWS_ENDPOINT_URL=" + s.URL,
 	}
 	for _, service := range []string{"S3", "GLUE", "ATHENA", "SQS"} {
 		if name := "AWS_ENDPOINT_URL_" + service; os.Getenv(name) != "" {
@@ -221,7 +230,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.mu.Unlock()
 
 	if latency > 0 {
-		_ = backoff.Sleep(r.Context(), latency)
+		select {
+		case <-time.After(latency):
+		case <-r.Context().Done():
+		}
 	}
 	var fault Fault
 	if hook != nil {

@@ -85,7 +85,10 @@ func applyBatch(in *sqsInput, fault Fault, apply func(string, sqsEntry) (object,
 		if code := fault.entry(i); code != "" {
 			failed = append(failed, object{"Id": entry.ID, "Code": code, "SenderFault": false})
 		} else if output, err := apply(in.queue(), entry); err != nil {
-			failed = append(failed, object{"Id": entry.ID, "Code": err.ErrorCode, "Message": err.ErrorMessage, "SenderFault": true})
+			failed = append(
+				failed,
+				object{"Id": entry.ID, "Code": err.ErrorCode, "Message": err.ErrorMessage, "SenderFault": true},
+			)
 		} else {
 			output["Id"] = entry.ID
 			successful = append(successful, output)
@@ -100,11 +103,15 @@ func checkBatch(entries []sqsEntry) error {
 	}
 	ids, bytes := map[string]bool{}, 0
 	for i, entry := range entries {
-		switch bytes += len(entry.MessageBody); {
+		bytes += len(entry.MessageBody)
+		switch {
 		case i == 10:
 			return failure("TooManyEntriesInBatchRequest", "Maximum number of entries per request are 10.")
 		case !entryID.MatchString(entry.ID):
-			return failure("InvalidBatchEntryId", "A batch entry id has 1 to 80 letters, digits, hyphens and underscores.")
+			return failure(
+				"InvalidBatchEntryId",
+				"A batch entry id has 1 to 80 letters, digits, hyphens and underscores.",
+			)
 		case ids[entry.ID]:
 			return failure("BatchEntryIdsNotDistinct", "Id %s repeated.", entry.ID)
 		case bytes > maxMessageBytes:
@@ -116,8 +123,12 @@ func checkBatch(entries []sqsEntry) error {
 }
 
 func (s *SQS) sendMessage(queue string, entry sqsEntry) (object, *apiError) {
-	if entry.MessageBody == "" || len(entry.MessageBody) > maxMessageBytes || entry.DelaySeconds < 0 || entry.DelaySeconds > 900 {
-		return nil, failure("InvalidParameterValue", "The body is empty or too long, or the delay is not from 0 to 900 seconds.")
+	if entry.MessageBody == "" || len(entry.MessageBody) > maxMessageBytes || entry.DelaySeconds < 0 ||
+		entry.DelaySeconds > 900 {
+		return nil, failure(
+			"InvalidParameterValue",
+			"The body is empty or too long, or the delay is not from 0 to 900 seconds.",
+		)
 	}
 	if checkText("the body", entry.MessageBody, maxMessageBytes, "\t\r\n") != nil {
 		return nil, failure("InvalidMessageContents", "The body has a character that is not allowed.")
@@ -139,8 +150,14 @@ func (s *SQS) receiveMessages(in *sqsInput) (object, error) {
 	messages := []object{}
 	for _, m := range s.receive(in.queue(), max(in.MaxNumberOfMessages, 1), visibility) {
 		message := object{
-			"MessageId": m.ID, "ReceiptHandle": m.ReceiptHandle, "Body": m.Body, "MD5OfBody": m.digest(),
-			"Attributes": object{"ApproximateReceiveCount": strconv.Itoa(m.Receives), "SentTimestamp": strconv.FormatInt(m.sent.UnixMilli(), 10)},
+			"MessageId":     m.ID,
+			"ReceiptHandle": m.ReceiptHandle,
+			"Body":          m.Body,
+			"MD5OfBody":     m.digest(),
+			"Attributes": object{
+				"ApproximateReceiveCount": strconv.Itoa(m.Receives),
+				"SentTimestamp":           strconv.FormatInt(m.sent.UnixMilli(), 10),
+			},
 		}
 		if m.attributes != nil {
 			message["MessageAttributes"] = m.attributes

@@ -114,7 +114,11 @@ func (c *Catalog) Partitions(ctx context.Context, definition ddl.Table) (found [
 }
 
 // FindPartitions implements catalog.Catalog.
-func (c *Catalog) FindPartitions(ctx context.Context, definition ddl.Table, values [][]string) (found []catalog.Partition, err error) {
+func (c *Catalog) FindPartitions(
+	ctx context.Context,
+	definition ddl.Table,
+	values [][]string,
+) (found []catalog.Partition, err error) {
 	err = c.with(ctx, definition.Name, func(t *table) error {
 		seen := map[string]bool{}
 		for _, wanted := range values {
@@ -162,7 +166,12 @@ func (c *Catalog) put(ctx context.Context, definition ddl.Table, partitions []dd
 
 func (t *table) check(values []string) error {
 	if keys := len(t.definition.PartitionKeys); len(values) != keys {
-		return fmt.Errorf("partition %q does not have one value for each of the %d keys of table %s", values, keys, t.definition.Name)
+		return fmt.Errorf(
+			"partition %q does not have one value for each of the %d keys of table %s",
+			values,
+			keys,
+			t.definition.Name,
+		)
 	}
 	for _, value := range values {
 		if value == "" || len(value) > maxValueBytes {

@@ -68,7 +68,11 @@ func (s *Store) Get(ctx context.Context, url string) (*storage.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &storage.Object{Info: entry.Info, ReadCloser: io.NopCloser(bytes.NewReader(entry.Body)), Stamp: entry.Stamp}, nil
+	return &storage.Object{
+		Info:       entry.Info,
+		ReadCloser: io.NopCloser(bytes.NewReader(entry.Body)),
+		Stamp:      entry.Stamp,
+	}, nil
 }
 
 // ReadAt implements storage.Store.
@@ -80,7 +84,8 @@ func (s *Store) ReadAt(ctx context.Context, url string, p []byte, offset int64) 
 	if err != nil {
 		return err
 	}
-	if _, err = bytes.NewReader(entry.Body).ReadAt(p, offset); errors.Is(err, io.EOF) {
+	_, err = bytes.NewReader(entry.Body).ReadAt(p, offset)
+	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("read %s: %w", url, io.ErrUnexpectedEOF)
 	}
 	return err
@@ -96,7 +101,8 @@ func (s *Store) List(ctx context.Context, query storage.Query) iter.Seq2[storage
 			}
 			page := s.page(rest)
 			for _, info := range page {
-				if yielded++; !yield(info, nil) || yielded == query.Limit {
+				yielded++
+				if !yield(info, nil) || yielded == query.Limit {
 					return
 				}
 			}
@@ -179,7 +185,8 @@ func (s *Store) Keep(url string, body []byte, options storage.PutOptions, opaque
 	if options.IfAbsent && exists || options.IfMatch != "" && options.IfMatch != old.ETag {
 		return "", fmt.Errorf("write %s: %w", url, storage.ErrConflict)
 	}
-	if s.writes++; opaque {
+	s.writes++
+	if opaque {
 		sum = md5.Sum(fmt.Appendf(nil, "write %d", s.writes))
 	}
 	if !exists {
