@@ -2,49 +2,13 @@ package sync
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/deltasync/deltasync/ddl"
-)
-
-// CatalogKind says where a table's definition is kept.
-type CatalogKind string
-
-const (
-	// Glue is the Glue Data Catalog, through its own API.
-	Glue CatalogKind = "glue"
-	// Athena is the Glue Data Catalog, changed only through Athena's DDL.
-	Athena CatalogKind = "athena"
-	// File is a pair of files under the table's _deltasync folder.
-	File CatalogKind = "file"
-)
-
-// Target names a catalog table. An empty field means what the Delta table's
-// state remembers or, before the first sync, the default.
-type Target struct {
-	// Catalog defaults to Glue for a table on S3 and to File for a local one.
-	Catalog CatalogKind `json:"catalog"`
-	// CatalogID is the account whose Glue catalog is meant, if not the caller's.
-	CatalogID string `json:"catalogId,omitempty"`
-	// Database defaults to "default".
-	Database string `json:"database"`
-	// Table defaults to the last segment of the table's path, as a Hive name.
-	Table string `json:"table"`
-	// Format defaults to ddl.Symlink.
-	Format ddl.Format `json:"format"`
-}
-
-// RefusalPolicy says what becomes of a published table that can no longer be served.
-type RefusalPolicy string
-
-const (
-	// Freeze goes on serving the last good version.
-	Freeze RefusalPolicy = "freeze"
-	// Withdraw serves no rows, but keeps the table and its grants.
-	Withdraw RefusalPolicy = "withdraw"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/planner"
+	"github.com/deltasync/deltasync/internal/table/state"
 )
 
 // DefaultGrace is how long a copy outlives the last manifest that named it.
@@ -82,78 +46,59 @@ type Options struct {
 	Progress func(Progress)
 }
 
-// Progress says how far a stage of a run has come.
-type Progress struct {
-	// Stage reads like "writing manifests".
-	Stage string
-	// Total is zero where the amount of work is not known.
-	Done, Total int
-}
-
 // normalize checks the options and fills in the defaults that need no state.
 func (o Options) normalize() (Options, error) {
 	o.Database, o.Table = strings.ToLower(o.Database), strings.ToLower(o.Table)
 	o.OnRefusal = cmp.Or(o.OnRefusal, Freeze)
 	o.Grace = cmp.Or(o.Grace, DefaultGrace)
-	if problem := cmp.Or(o.valueProblem(), o.pinProblem()); problem != "" {
-		return o, fmt.Errorf("%w: %s", ErrInvalid, problem)
-	}
-	return o, nil
+	format, err := formatOf(o.Target)
+	return o, cmp.Or(err, o.checkValues(), o.checkPin(format.NoPins))
 }
 
-const nativeNeedsGlue = "Athena's DDL can neither update nor mark a native entry; use --catalog glue"
-
-func (o Options) valueProblem() string {
+func (o Options) checkValues() error {
 	const nameRule = "use at most 255 letters, digits, underscores and hyphens"
 	switch {
 	case !slices.Contains([]CatalogKind{"", Glue, Athena, File}, o.Catalog):
-		return fmt.Sprintf("there is no catalog %q; use glue, athena or file", o.Catalog)
-	case !slices.Contains([]ddl.Format{"", ddl.Symlink, ddl.Native}, o.Format):
-		return fmt.Sprintf("there is no format %q; use symlink or native", o.Format)
+		return invalid("there is no catalog %q; use glue, athena or file", o.Catalog)
 	case o.OnRefusal != Freeze && o.OnRefusal != Withdraw:
-		return fmt.Sprintf("there is no refusal policy %q; use freeze or withdraw", o.OnRefusal)
-	case !validName(o.Database):
-		return fmt.Sprintf("%q cannot name a database; %s", o.Database, nameRule)
-	case !validName(o.Table):
-		return fmt.Sprintf("%q cannot name a table; %s", o.Table, nameRule)
+		return invalid("there is no refusal policy %q; use freeze or withdraw", o.OnRefusal)
+	case !entry.ValidName(o.Database):
+		return invalid("%q cannot name a database; %s", o.Database, nameRule)
+	case !entry.ValidName(o.Table):
+		return invalid("%q cannot name a table; %s", o.Table, nameRule)
 	case o.Grace < 0:
-		return "the grace period cannot be negative"
-	case o.Catalog == Athena && o.Format == ddl.Native:
-		return nativeNeedsGlue
+		return invalid("the grace period cannot be negative")
 	}
-	return ""
+	return nil
 }
 
-func (o Options) pinProblem() string {
+func (o Options) checkPin(noPins string) error {
 	switch {
-	case o.role() != pin:
-		return ""
+	case o.role() != entry.Pin:
+		return nil
 	case o.Version != nil && !o.Timestamp.IsZero():
-		return "give --version or --timestamp, not both"
+		return invalid("give --version or --timestamp, not both")
 	case o.Version != nil && *o.Version < 0:
-		return "a version cannot be negative"
-	case o.Format == ddl.Native:
-		return "Athena's native reader has no time travel; leave out --format native"
+		return invalid("a version cannot be negative")
+	case noPins != "":
+		return invalid("%s", noPins)
 	case o.Table == "":
-		return "a pinned version is published beside the live table, so it needs a name; add --table"
+		return invalid("a pinned version is published beside the live table, so it needs a name; add --table")
 	}
-	return ""
+	return nil
 }
 
-func validName(name string) bool {
-	return len(name) <= 255 && !strings.ContainsFunc(name, func(r rune) bool { return !isNameRune(r) && r != '-' })
-}
-
-func (o Options) role() role {
-	switch {
-	case o.Version != nil || !o.Timestamp.IsZero():
-		return pin
-	case o.Format == ddl.Native:
-		return native
+func (o Options) role() entry.Role {
+	if o.Version != nil || !o.Timestamp.IsZero() {
+		return entry.Pin
 	}
-	return live
+	return entry.RoleOf(o.Format)
 }
 
-func (o Options) policy() policy {
-	return policy{Strict: o.Strict, Materialize: o.Materialize, OnRefusal: o.OnRefusal}
+func (o Options) policy() state.Policy {
+	return state.Policy{Strict: o.Strict, Materialize: o.Materialize, OnRefusal: o.OnRefusal}
+}
+
+func (o Options) request() planner.Request {
+	return planner.Request{Policy: o.policy(), Full: o.Full, Adopt: o.Adopt, Grace: o.Grace}
 }

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/table/state"
 )
 
 // Status is how far one catalog table is behind its Delta table.
@@ -38,24 +41,22 @@ func (s *Syncer) Status(ctx context.Context, table string, t Target) ([]Status, 
 	return forTable(table, Options{Target: t}, func(root string, o Options) ([]Status, error) {
 		targets := []Target{o.Target}
 		if t == (Target{}) {
-			names, err := s.sideNames(ctx, root)
+			sides, err := state.SideEntries(ctx, s.Store, root)
 			if err != nil {
 				return nil, err
 			}
-			for _, name := range names {
-				targets = append(targets, Target{Database: name.Database, Table: name.Table})
-			}
+			targets = append(targets, sides...)
 		}
 		var rows []Status
 		for i, target := range targets {
-			e, seen, err := s.find(ctx, root, target)
+			seen, err := state.Find(ctx, s.Store, root, target)
 			if err != nil {
 				return nil, err
 			}
-			if i > 0 && e.role == live {
+			if i > 0 && seen.Entry.Role == entry.Live {
 				continue // A folder that has no state.
 			}
-			row, err := s.status(ctx, e, seen)
+			row, err := s.status(ctx, seen)
 			if err != nil {
 				return nil, err
 			}
@@ -65,14 +66,15 @@ func (s *Syncer) Status(ctx context.Context, table string, t Target) ([]Status, 
 	})
 }
 
-func (s *Syncer) status(ctx context.Context, e entry, seen *stored) (Status, error) {
-	if seen.Target != nil && !seen.Target.sameTable(e.target) {
-		seen = &stored{} // That is the state of a table with another name.
+func (s *Syncer) status(ctx context.Context, seen *state.Stored) (Status, error) {
+	e := seen.Entry
+	if seen.Target != nil && !entry.SameTable(*seen.Target, e.Target) {
+		seen = &state.Stored{} // That is the state of a table with another name.
 	}
 	row := Status{
-		Location: e.root, Target: e.target, Pinned: e.role == pin,
-		PublishedVersion: seen.publishedVersion(), Withdrawn: seen.Withdrawn,
-		Syncing: seen.Lease.active(), Dirty: seen.Dirty && !seen.Lease.active(),
+		Location: e.Root, Target: e.Target, Pinned: e.Role == entry.Pin,
+		PublishedVersion: seen.PublishedVersion(), Withdrawn: seen.Withdrawn,
+		Syncing: seen.Lease.Active(), Dirty: seen.Dirty && !seen.Lease.Active(),
 	}
 	if seen.Refused != nil {
 		row.Refusal = &seen.Refused.Refusal
@@ -80,13 +82,14 @@ func (s *Syncer) status(ctx context.Context, e entry, seen *stored) (Status, err
 			row.Target = seen.Refused.Target
 		}
 	}
-	if err := readLag(ctx, deltalog.New(s.Store, e.root), seen.Published, &row); err != nil {
+	if err := readLag(ctx, deltalog.New(s.Store, e.Root), seen.Published, &row); err != nil {
 		return Status{}, err
 	}
 	if row.PublishedVersion != NoVersion {
 		row.PublishedAt = seen.PublishedAt
 	}
-	if row.Lag = max(0, row.DeltaVersion-row.PublishedVersion); row.Pinned {
+	row.Lag = max(0, row.DeltaVersion-row.PublishedVersion)
+	if row.Pinned {
 		row.Lag, row.PendingSince = 0, time.Time{}
 	}
 	return row, nil
@@ -101,7 +104,8 @@ func readLag(ctx context.Context, log *deltalog.Log, published *deltalog.Head, r
 	}
 	tail, err := log.Tail(ctx, published.Mark)
 	if err == nil {
-		if row.DeltaVersion = tail.Newest.Version; len(tail.Commits) > 0 {
+		row.DeltaVersion = tail.Newest.Version
+		if len(tail.Commits) > 0 {
 			row.PendingSince = tail.Commits[0].Modified
 		}
 		return nil
@@ -111,13 +115,14 @@ func readLag(ctx context.Context, log *deltalog.Log, published *deltalog.Head, r
 	}
 	// Either the log has been cleaned up, or this is another table.
 	snapshot, err := log.Snapshot(ctx, deltalog.Latest, 0)
-	if no, ok := asRefused(err); ok {
-		row.DeltaVersion = no.Head.Version
+	if verdict, ok := refusal.FromError(err); ok {
+		row.DeltaVersion = verdict.Head.Version
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if row.DeltaVersion = snapshot.Version; snapshot.Metadata.ID != published.Metadata.ID || snapshot.Version < published.Version {
+	row.DeltaVersion = snapshot.Version
+	if snapshot.Metadata.ID != published.Metadata.ID || snapshot.Version < published.Version {
 		row.PublishedVersion = NoVersion
 	}
 	return nil

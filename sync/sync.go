@@ -1,4 +1,4 @@
-// Package sync publishes a Delta table as symlink manifests and a catalog table.
+// Package sync publishes a Delta table, so that query engines can read it through a catalog.
 //
 // A run reads the log and what is published, plans the difference, and applies
 // it. It writes only under the table's _symlink_format_manifest and _deltasync
@@ -11,22 +11,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"time"
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/planner"
+	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/storage"
 )
 
 var (
 	// ErrInvalid is a table location or a set of options that makes no sense.
-	ErrInvalid = errors.New("invalid request")
+	ErrInvalid = state.ErrInvalid
 	// ErrBusy means that another run held the table for longer than Options.Wait.
 	ErrBusy = errors.New("another sync holds the table's lease; try again shortly")
 	// ErrUnfinished means that the run stopped ahead of its context's deadline.
 	// What it did is kept.
-	ErrUnfinished = errors.New("out of time with part of the work done; the next sync continues it")
+	ErrUnfinished = pace.ErrUnfinished
 )
 
 // Syncer publishes tables. It keeps nothing between calls, and any number of
@@ -45,20 +47,95 @@ type Syncer struct {
 // it applied. The plan also comes with a *Refusal, and with ErrUnfinished.
 func (s *Syncer) Sync(ctx context.Context, table string, o Options) (*Plan, error) {
 	return forTable(table, o, func(root string, o Options) (*Plan, error) {
-		j := s.newJob(ctx, root, o)
-		plan, err := j.persist(ctx, j.sync)
-		if err == nil && plan.work.resumed {
+		c := s.newCall(ctx, root, o)
+		p, err := c.retry(ctx, c.sync)
+		if err == nil && c.resumed {
 			// A run that was continued finishes the version that it began.
-			j.o.Full = false
+			c.options.Full = false
 			var rest *Plan
-			rest, err = j.persist(ctx, j.sync)
-			plan = plan.followedBy(rest)
+			rest, err = c.retry(ctx, c.sync)
+			p = plan.Join(p, rest)
 		}
 		if err == nil {
-			j.tidyPins(ctx, plan)
+			c.deleteOverdueCopiesOfPins(ctx, p)
 		}
-		return plan, err
+		return p, err
 	})
+}
+
+// sync is one run: read, plan, apply, record.
+//
+// Reading needs no lease. Taking it afterwards succeeds only if the state has not
+// changed meanwhile, so a run with nothing to do writes nothing.
+func (c *call) sync(ctx context.Context) (*Plan, error) {
+	seen, err := c.openState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r, err := c.open(ctx, seen, "use the name that it has, or unpublish it first")
+	if err != nil {
+		return nil, err
+	}
+	if c.options.DryRun {
+		work, err := c.plan(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		return work.Plan, plan.Err(work.Plan)
+	}
+	if seen.Lease.Active() {
+		return c.covered(ctx, r)
+	}
+
+	defer r.lease.Stop()
+	working := r.working(c.options)
+	if c.leaseFirst {
+		ctx, err = r.lease.Acquire(ctx, working)
+		if err != nil {
+			return nil, err
+		}
+	}
+	work, err := c.plan(ctx, r)
+	if err != nil {
+		return nil, r.cancel(ctx, err)
+	}
+	if err := r.apply(ctx, working, work); err != nil {
+		return work.Plan, err
+	}
+	if err := r.record(ctx, c.options, work); err != nil {
+		return work.Plan, err
+	}
+	c.leaseFirst, c.lostLease, c.resumed = false, false, work.Resumed != nil
+	return work.Plan, plan.Err(work.Plan)
+}
+
+func (c *call) plan(ctx context.Context, r *run) (*planner.Work, error) {
+	work, err := r.planner.Plan(ctx, c.options.request())
+	if err != nil {
+		return nil, err
+	}
+	return work, r.job.Table.CheckChange(ctx, work.Update.Table)
+}
+
+// covered is the outcome while another run holds the lease. That is success only
+// if the state shows that the version that the caller cares about was dealt with.
+func (c *call) covered(ctx context.Context, r *run) (*Plan, error) {
+	o, done := c.options, r.state.Examined()
+	if o.Covering == nil || o.Full || c.lostLease || r.state.Policy != o.policy() {
+		return nil, ErrBusy
+	}
+	if done == nil || done.Version < *o.Covering {
+		return nil, ErrBusy
+	}
+	if _, err := c.log.Tail(ctx, done.Mark); err != nil {
+		return nil, ErrBusy // It may be another table by now. The run that gets the lease finds out.
+	}
+	p := plan.New(r.job.Entry)
+	p.PreviousVersion, p.Version = r.state.PublishedVersion(), done.Version
+	if r.state.Refused != nil {
+		p.Refusal = &r.state.Refused.Refusal
+	}
+	return p, plan.Err(p)
 }
 
 // forTable checks what the caller gave, and names the table in any error.
@@ -67,91 +144,12 @@ func forTable[T any](table string, o Options, do func(root string, o Options) (T
 	if err != nil {
 		return result, fmt.Errorf("%s: %w: %w", table, ErrInvalid, err)
 	}
-	if o, err = o.normalize(); err == nil {
+	o, err = o.normalize()
+	if err == nil {
 		result, err = do(root, o)
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w", root, err)
 	}
 	return result, err
-}
-
-// job is one call's work on one table. It may take several runs.
-type job struct {
-	*Syncer
-	root    string
-	o       Options
-	log     *deltalog.Log
-	pace    *pacer
-	purpose purpose
-
-	// contended makes a run take the lease before it reads, so that a slow one
-	// cannot lose to quick ones for ever.
-	contended bool
-	// strayed says that an earlier run may have written after its lease ran out.
-	strayed bool
-}
-
-type purpose int
-
-const (
-	syncing purpose = iota
-	// verifying leaves upkeep out of the plan, so that all that is in it is drift.
-	verifying
-	unpublishing
-)
-
-func (s *Syncer) newJob(ctx context.Context, root string, o Options) *job {
-	return &job{Syncer: s, root: root, o: o, log: deltalog.New(s.Store, root), pace: newPacer(ctx, o.Progress)}
-}
-
-// persist repeats a run for as long as only other writers are in its way.
-func (j *job) persist(ctx context.Context, run func(context.Context) (*Plan, error)) (*Plan, error) {
-	const maxRaces, maxConflicts = 3, 3
-	giveUp, pause := time.Now().Add(j.o.Wait), 50*time.Millisecond
-	for races, conflicts := 0, 0; ; {
-		plan, err := run(ctx)
-		switch {
-		case errors.Is(err, errRaced) && races < maxRaces:
-			races++
-			j.contended = races > 1 || plan != nil && plan.Mode == Full
-		case errors.Is(err, errRaced), errors.Is(err, ErrBusy):
-			if time.Now().Add(pause).After(giveUp) {
-				return nil, ErrBusy
-			}
-			j.pace.report("waiting for another sync", 0, 0)
-			select {
-			case <-ctx.Done():
-				return nil, context.Cause(ctx)
-			case <-time.After(pause/2 + rand.N(pause/2)):
-			}
-			pause = min(2*pause, time.Second)
-		case errors.Is(err, errLeaseLost) && conflicts < maxConflicts:
-			conflicts++
-			j.strayed = true
-		case isConflict(err) && conflicts < maxConflicts:
-			conflicts++ // The state is dirty now, so the next run reads everything again.
-		case err == nil || errors.Is(err, ErrUnfinished):
-			return plan, err
-		default:
-			return j.planOf(plan, err), err
-		}
-	}
-}
-
-func isConflict(err error) bool {
-	return errors.Is(err, storage.ErrConflict) || errors.Is(err, catalog.ErrConflict)
-}
-
-// planOf returns the plan that goes with err: none, unless it is a refusal.
-func (j *job) planOf(plan *Plan, err error) *Plan {
-	refusal, ok := errors.AsType[*Refusal](err)
-	if !ok {
-		return nil
-	}
-	if plan == nil {
-		plan = newPlan(entry{root: j.root, role: j.o.role(), target: j.o.or(defaultTarget(j.root))}, Idle)
-		plan.Version, plan.Refusal = refusal.Version, refusal
-	}
-	return plan
 }

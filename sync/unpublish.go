@@ -3,11 +3,9 @@ package sync
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
-	"github.com/deltasync/deltasync/catalog"
-	"github.com/deltasync/deltasync/manifest"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/state"
 )
 
 // Unpublish removes one catalog table that deltasync made, with its manifests,
@@ -16,126 +14,79 @@ import (
 func (s *Syncer) Unpublish(ctx context.Context, table string, o Options) (*Plan, error) {
 	o = Options{Target: o.Target, DryRun: o.DryRun, Wait: o.Wait, Progress: o.Progress}
 	return forTable(table, o, func(root string, o Options) (*Plan, error) {
-		j := s.newJob(ctx, root, o)
-		j.purpose = unpublishing
-		return j.persist(ctx, j.unpublish)
+		c := s.newCall(ctx, root, o)
+		return c.retry(ctx, c.unpublish)
 	})
 }
 
-func (j *job) unpublish(ctx context.Context) (*Plan, error) {
-	e, seen, err := j.findMarked(ctx)
+func (c *call) unpublish(ctx context.Context) (*Plan, error) {
+	seen, err := c.findMarked(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r, err := j.newRun(ctx, e, seen)
+	r, err := c.open(ctx, seen, checkTheName)
 	if err != nil {
 		return nil, err
 	}
-	if !j.o.DryRun && seen.Lease.active() {
+	if !c.options.DryRun && seen.Lease.Active() {
 		return nil, ErrBusy
 	}
-	plan, err := r.planRemoval(ctx)
-	if err != nil || j.o.DryRun || plan.Empty() && seen.etag == "" {
-		return plan, err
+	work, err := r.planner.PlanRemoval(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = c.warnOfOtherEntries(ctx, seen.Entry, work.Plan)
+	if err != nil || c.options.DryRun || work.Plan.Empty() && seen.ETag == "" {
+		return work.Plan, err
 	}
 
 	// If this stops half-way the state is dirty, so a sync restores the table and
 	// another unpublish finishes it.
 	working := r.state
-	working.Target, working.Cursor, working.Dirty = &e.target, nil, true
-	if ctx, err = r.ledger.acquire(ctx, working); err != nil {
-		return plan, err
-	}
-	for _, step := range []step{r.changeTable, r.remove, r.deleteCopies, r.abortUploads} {
-		if err := step(ctx, plan); err != nil {
-			return plan, r.abandon(ctx, working, nil, err)
-		}
-	}
-	return plan, r.ledger.remove(ctx)
-}
-
-// findMarked is find, but also knows a pin or native entry that has lost its state.
-func (j *job) findMarked(ctx context.Context) (entry, *stored, error) {
-	e, seen, err := j.find(ctx, j.root, j.o.Target)
-	if err != nil || e.role != live || j.o.Table == "" || seen.Target != nil && seen.Target.name() == e.name() {
-		return e, seen, err
-	}
-	for _, r := range []role{pin, native} {
-		if made, err := j.made(ctx, entry{root: j.root, role: r, target: e.target}); err != nil {
-			return e, nil, err
-		} else if made {
-			return j.open(ctx, j.root, r, e.target)
-		}
-	}
-	return e, seen, nil
-}
-
-func (r *run) planRemoval(ctx context.Context) (*Plan, error) {
-	const reason = "it is being unpublished"
-	plan := newPlan(r.entry, Full)
-	plan.PreviousVersion = r.state.publishedVersion()
-	plan.work.abortUploads = r.interruptedUploads()
-	table, err := r.readTable(ctx)
+	working.Target, working.Cursor, working.Dirty = &seen.Entry.Target, nil, true
+	defer r.lease.Stop()
+	ctx, err = r.lease.Acquire(ctx, working)
 	if err != nil {
-		return nil, err
+		return work.Plan, err
 	}
-	switch refusal := r.checkOwner(table); {
-	case table != nil && refusal == nil:
-		plan.Table = &TableChange{Action: Delete, Reason: reason} // Its partitions go with it.
-	case table != nil && (r.state.Target == nil || r.entry.owns(table)):
-		return nil, refusal
-	case table != nil:
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s is not deltasync's table, so it stays", table.Name))
-	case r.state.Target == nil:
-		return plan, r.warnOfOthers(ctx, plan)
+	if err := r.apply(ctx, working, work); err != nil {
+		return work.Plan, err
 	}
+	return work.Plan, r.lease.DeleteState(ctx)
+}
 
-	found := &reading{}
-	if keeper := r.otherUser(table, plan); keeper == "" {
-		err = r.readPublished(ctx, &found.have)
-	} else {
-		plan.Warnings = append(plan.Warnings, "the manifests stay, because "+keeper)
-		err = r.readFrozenCopies(ctx, found)
+// findMarked is state.Find, but also knows an entry that has lost its state, by its table's marker.
+func (c *call) findMarked(ctx context.Context) (*state.Stored, error) {
+	seen, err := state.Find(ctx, c.syncer.Store, c.root, c.options.Target)
+	if err != nil || seen.Entry.Role != entry.Live || c.options.Table == "" || seen.HasName() {
+		return seen, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	have := found.have
-	maps.DeleteFunc(have.copies, func(path string, _ bool) bool { _, named := found.want.copies[path]; return named })
-	for _, path := range slices.Sorted(maps.Keys(have.manifests)) {
-		if manifest.IsPath(path) {
-			plan.Manifests = append(plan.Manifests, ManifestChange{Action: Delete, Path: path, Reason: reason, etag: have.manifests[path].etag})
+	for _, format := range formats {
+		other := entry.Entry{Root: c.root, Role: entry.RoleOf(format.Name), Target: seen.Entry.Target}
+		other.Target.Format = format.Name
+		if other.Role == entry.Live {
+			other.Role = entry.Pin
+		}
+		made, err := c.syncer.hasTable(ctx, other)
+		if err != nil {
+			return nil, err
+		}
+		if made {
+			return state.Open(ctx, c.syncer.Store, c.root, other.Role, other.Target)
 		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(have.copies)) {
-		plan.Copies = append(plan.Copies, CopyChange{Action: Delete, Path: path, Reason: reason})
-	}
-	return plan, r.warnOfOthers(ctx, plan)
+	return seen, nil
 }
 
-// otherUser says why the manifests may not be ours alone, if so.
-func (r *run) otherUser(table *catalog.Table, plan *Plan) string {
-	switch {
-	case r.entry.role != live:
-		return ""
-	case plan.Table == nil && table != nil && r.entry.adoptable(table):
-		return "that table reads them"
-	case plan.Table == nil && r.state.Published == nil:
-		return "no sync ever finished, and they may be Spark's"
-	case r.state.Published != nil && r.hooked(*r.state.Published):
-		return "Spark's hook keeps them too"
-	}
-	return ""
-}
-
-// warnOfOthers names the native entries and pins that outlast the live table.
-func (r *run) warnOfOthers(ctx context.Context, plan *Plan) error {
-	if r.entry.role != live {
+// warnOfOtherEntries names the pins and other entries that outlast the live table.
+func (c *call) warnOfOtherEntries(ctx context.Context, e entry.Entry, p *Plan) error {
+	if e.Role != entry.Live {
 		return nil
 	}
-	names, err := r.sideNames(ctx, r.root)
-	for _, name := range names {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s stays; unpublish it with --database %s --table %s", name, name.Database, name.Table))
+	targets, err := state.SideEntries(ctx, c.syncer.Store, c.root)
+	for _, t := range targets {
+		p.Warnings = append(p.Warnings,
+			fmt.Sprintf("%s stays; unpublish it with --database %s --table %s", entry.Name(t), t.Database, t.Table))
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/table/engines"
+	"github.com/deltasync/deltasync/internal/table/publish/native"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
 )
@@ -63,7 +63,7 @@ func checkNative(head deltalog.Head, filesErr error) Engine {
 		reasons = append(reasons,
 			fmt.Sprintf("the table needs reader version %d, and Athena stops at %d", version, maxNativeReaderVersion))
 	}
-	if gaps := engines.NativeGaps(head.Protocol); len(gaps) > 0 {
+	if gaps := native.Gaps(head.Protocol); len(gaps) > 0 {
 		reasons = append(reasons, "Athena's Delta reader lacks "+strings.Join(gaps, ", "))
 	}
 	if len(reasons) == 0 && filesErr != nil {

@@ -1,0 +1,140 @@
+package catalogtable
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/internal/table/plan"
+)
+
+// Change takes the catalog table from what it is to what it should be.
+type Change struct {
+	// Current is nil if there is no table, and Want if it is to be left alone or dropped.
+	Current *catalog.Table
+	Want    *ddl.Table
+	// Step is nil if there is nothing to do.
+	Step *plan.TableChange
+	// Identity is the current table's or, once Apply has created one, that table's.
+	Identity string
+}
+
+// Is reports whether the change's step has this action.
+func (c *Change) Is(action plan.Action) bool { return c.Step != nil && c.Step.Action == action }
+
+// Compare returns the change from current to want. Either may be nil.
+func (e *Editor) Compare(current *catalog.Table, want *ddl.Table) *Change {
+	c := &Change{Current: current, Want: want, Step: e.step(current, want)}
+	if current != nil {
+		c.Identity = current.Identity
+	}
+	return c
+}
+
+func (e *Editor) step(current *catalog.Table, want *ddl.Table) *plan.TableChange {
+	if want == nil {
+		return nil
+	}
+	if current == nil {
+		columns := diffColumns(ddl.Table{}, *want)
+		return &plan.TableChange{Action: plan.Create, Reason: "it is not in the catalog", Columns: columns}
+	}
+	reason := difference(current, want)
+	if reason == "" {
+		return nil
+	}
+	step := &plan.TableChange{Action: plan.Update, Reason: reason, Columns: diffColumns(current.Table, *want)}
+	if !IsMarked(current) {
+		step.Action, step.Reason = plan.Adopt, "it was made by someone else for this Delta table"
+	}
+	if e.rebuilds(current, want) {
+		step.Action = plan.Rebuild
+	}
+	return step
+}
+
+// CheckIncremental returns a *plan.NeedsFull if the change goes beyond comments and parameters.
+func (c *Change) CheckIncremental() error {
+	if c.Is(plan.Adopt) || c.Is(plan.Rebuild) || c.Replaces() != "" || !SameStructure(c.Current.Table, *c.Want) {
+		return plan.NeedFull("the catalog table has to be redefined")
+	}
+	return nil
+}
+
+// Replaces says in what way the wanted table is not a later form of the current one, if so.
+func (c *Change) Replaces() string {
+	if c.Current == nil || c.Want == nil {
+		return ""
+	}
+	return replaces(c.Current, c.Want)
+}
+
+// NoteRefusal returns the change that says on our table, which may be nil, why it is behind.
+// With keepOld, a note that is there stays: Glue's table versions are finite.
+func (e *Editor) NoteRefusal(current *catalog.Table, note string, keepOld bool) *Change {
+	if current == nil {
+		return e.Compare(nil, nil)
+	}
+	noted := current.Table
+	if !keepOld || noted.Parameters[refusedParameter] == "" {
+		noted.Parameters = maps.Clone(noted.Parameters)
+		noted.Parameters[refusedParameter] = note
+	}
+	if e.rebuilds(current, &noted) {
+		return e.Compare(current, nil)
+	}
+	return e.Compare(current, &noted)
+}
+
+// rebuilds reports whether the table has to change, and cannot do so in place.
+func (e *Editor) rebuilds(current *catalog.Table, want *ddl.Table) bool {
+	return current != nil && difference(current, want) != "" && !e.Catalog.CanUpdate(current, *want)
+}
+
+// difference names the weightiest way in which the tables differ, if any.
+func difference(current *catalog.Table, want *ddl.Table) string {
+	if reason := replaces(current, want); reason != "" {
+		return reason
+	}
+	note := want.Parameters[refusedParameter]
+	switch {
+	case current.Format != want.Format || !SameLocation(current.Location, want.Location):
+		return "its format or location is not this Delta table's"
+	case !SameStructure(current.Table, *want):
+		return "its columns differ from the log's"
+	case note != current.Parameters[refusedParameter] && note != "":
+		return "to note the refusal on it"
+	case note != current.Parameters[refusedParameter]:
+		return "it is no longer refused"
+	case current.Description != want.Description || len(diffColumns(current.Table, *want)) > 0:
+		return "its comments differ from the log's"
+	case !maps.Equal(current.Parameters, want.Parameters):
+		return "its parameters are out of date"
+	case current.Stale:
+		return "what the catalog derives from its definition is out of date"
+	}
+	return ""
+}
+
+func replaces(current *catalog.Table, want *ddl.Table) string {
+	sameName := func(a, b ddl.Column) bool { return strings.EqualFold(a.Name, b.Name) }
+	switch {
+	case IsMarked(current) && current.Parameters[tableIDParameter] != want.Parameters[tableIDParameter]:
+		return "the Delta table was recreated"
+	case !slices.EqualFunc(current.PartitionKeys, want.PartitionKeys, sameName):
+		return "the partition columns have changed"
+	}
+	return ""
+}
+
+// SameStructure reports whether the tables differ at most in comments and parameters.
+func SameStructure(a, b ddl.Table) bool {
+	return SameLocation(a.Location, b.Location) &&
+		catalog.Layout(a.Format, a.Columns) == catalog.Layout(b.Format, b.Columns) &&
+		catalog.Layout(a.Format, a.PartitionKeys) == catalog.Layout(b.Format, b.PartitionKeys)
+}
+
+// SameLocation ignores a trailing slash.
+func SameLocation(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }

@@ -1,0 +1,70 @@
+package catalogtable
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/table/state"
+	"github.com/deltasync/deltasync/storage"
+)
+
+const chooseAnotherName = "choose another name with --database or --table"
+
+// IsMarked reports whether the table carries a marker of deltasync's.
+func IsMarked(table *catalog.Table) bool { return table.Parameters[locationParameter] != "" }
+
+// Owns reports whether the table carries this entry's marker. A file catalog lies
+// within its Delta table, so it is ours even if the two were moved.
+func Owns(e entry.Entry, table *catalog.Table) bool {
+	here := table.Parameters[locationParameter] == e.Root || e.Target.Catalog == entry.File
+	return here && table.Parameters[roleParameter] == string(e.Role)
+}
+
+// CheckOwner refuses a table, which may be nil, that is neither ours nor one to adopt.
+func (e *Editor) CheckOwner(table *catalog.Table, adopt bool) error {
+	if table == nil {
+		return nil
+	}
+	format, _ := strconv.Atoi(table.Parameters[formatParameter])
+	if format > state.Format {
+		return refusal.Newer(table.Name.String(), format, state.Format)
+	}
+	owner := table.Parameters[locationParameter]
+	switch {
+	case Owns(e.Entry, table), owner == "" && adopt && e.ReadsOurFiles(table):
+		return nil
+	case owner == e.Entry.Root:
+		return NameTaken(table.Name, entry.Role(table.Parameters[roleParameter]))
+	case owner != "":
+		reason := fmt.Sprintf("%s belongs to another Delta table, %s", table.Name, owner)
+		return refusal.New(refusal.NotOurs, reason, chooseAnotherName+", or unpublish that table")
+	case e.ReadsOurFiles(table):
+		reason := fmt.Sprintf("%s reads this Delta table, but deltasync did not make it", table.Name)
+		return refusal.New(refusal.NotOurs, reason, "take it over with --adopt, or "+chooseAnotherName)
+	}
+	reason := fmt.Sprintf("%s is someone else's table, and no %s table of this Delta table", table.Name, e.Entry.Target.Format)
+	return refusal.New(refusal.NotOurs, reason, chooseAnotherName)
+}
+
+// ReadsOurFiles reports whether a table, whoever made it, reads this Delta table in the entry's way.
+func (e *Editor) ReadsOurFiles(table *catalog.Table) bool {
+	if table.Format != e.Entry.Target.Format || !strings.Contains(table.Location, ":") {
+		return false
+	}
+	location, err := storage.ParseURL(table.Location)
+	return err == nil && SameLocation(location, e.Location)
+}
+
+// NameTaken refuses a name that another entry of the same Delta table has.
+func NameTaken(name ddl.Name, role entry.Role) *refusal.Refusal {
+	remedy := chooseAnotherName
+	if role != entry.Live && role != entry.Pin {
+		remedy = fmt.Sprintf("set the format to %s to keep that entry current, or %s", role, remedy)
+	}
+	return refusal.New(refusal.NotOurs, fmt.Sprintf("%s is already this Delta table's %s table", name, role), remedy)
+}

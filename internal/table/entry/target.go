@@ -1,0 +1,86 @@
+package entry
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// CatalogKind says where a table's definition is kept.
+type CatalogKind string
+
+// The catalogs, as users name them.
+const (
+	Glue   CatalogKind = "glue"
+	Athena CatalogKind = "athena"
+	File   CatalogKind = "file"
+)
+
+// Target names a catalog table. An empty field means what the Delta table's
+// state remembers or, before the first sync, the default.
+type Target struct {
+	// Catalog defaults to Glue for a table on S3 and to File for a local one.
+	Catalog CatalogKind `json:"catalog"`
+	// CatalogID is the account whose Glue catalog is meant, if not the caller's.
+	CatalogID string `json:"catalogId,omitempty"`
+	// Database defaults to "default".
+	Database string `json:"database"`
+	// Table defaults to the last segment of the table's path, as a Hive name.
+	Table string `json:"table"`
+	// Format defaults to ddl.Symlink.
+	Format ddl.Format `json:"format"`
+}
+
+// Name returns the target's name in its catalog.
+func Name(t Target) ddl.Name { return ddl.Name{Database: t.Database, Table: t.Table} }
+
+// Merge takes each field from the first of the targets that sets it.
+func Merge(targets ...Target) (merged Target) {
+	for _, t := range targets {
+		merged.Catalog = cmp.Or(merged.Catalog, t.Catalog)
+		merged.CatalogID = cmp.Or(merged.CatalogID, t.CatalogID)
+		merged.Database = cmp.Or(merged.Database, t.Database)
+		merged.Table = cmp.Or(merged.Table, t.Table)
+		merged.Format = cmp.Or(merged.Format, t.Format)
+	}
+	return merged
+}
+
+// SameTable ignores whether Glue is reached directly or through Athena.
+func SameTable(a, b Target) bool {
+	return Name(a) == Name(b) && a.CatalogID == b.CatalogID && (a.Catalog == File) == (b.Catalog == File)
+}
+
+// Describe names a target for a message.
+func Describe(t Target) string {
+	if t.CatalogID != "" {
+		return fmt.Sprintf("%s in the %s catalog of account %s", Name(t), t.Catalog, t.CatalogID)
+	}
+	return fmt.Sprintf("%s in the %s catalog", Name(t), t.Catalog)
+}
+
+// Default returns the target of the Delta table at root where nobody has named one.
+func Default(root string) Target {
+	t := Target{Catalog: Glue, Database: "default", Format: ddl.Symlink}
+	if storage.IsLocal(root) {
+		t.Catalog = File
+	}
+	folder := root[strings.LastIndexByte(root, '/')+1:]
+	t.Table = strings.Map(func(r rune) rune {
+		if isNameRune(r) {
+			return r
+		}
+		return '_'
+	}, strings.ToLower(folder))
+	return t
+}
+
+// ValidName reports whether a lower-case name can be that of a database or a table.
+func ValidName(name string) bool {
+	return len(name) <= 255 && !strings.ContainsFunc(name, func(r rune) bool { return !isNameRune(r) && r != '-' })
+}
+
+func isNameRune(r rune) bool { return r == '_' || 'a' <= r && r <= 'z' || '0' <= r && r <= '9' }

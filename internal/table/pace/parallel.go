@@ -1,0 +1,51 @@
+package pace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltasync/deltasync/storage"
+)
+
+// Workers is how many requests for the objects of the table at root to have under way at once.
+func Workers(root string) int {
+	if storage.IsLocal(root) {
+		return runtime.GOMAXPROCS(0)
+	}
+	return 64
+}
+
+// Parallel calls do for 0 to n-1, in order of starting. After an error it starts
+// no more, but lets the others end: a write that is cut off may yet land.
+func Parallel(ctx context.Context, n, workers int, do func(i int) error) error {
+	group, failed := errgroup.WithContext(context.WithoutCancel(ctx))
+	group.SetLimit(workers)
+	for i := 0; i < n && failed.Err() == nil; i++ {
+		group.Go(func() (err error) {
+			defer Recover(&err)
+			if failed.Err() != nil {
+				return nil
+			}
+			return do(i)
+		})
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+// Together calls the functions side by side.
+func Together(ctx context.Context, calls ...func() error) error {
+	return Parallel(ctx, len(calls), len(calls), func(i int) error { return calls[i]() })
+}
+
+// Recover, when deferred, keeps a bug that one table sets off from ending the
+// process, and with it the syncs of other tables.
+func Recover(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic, which is a bug in deltasync: %v\n%s", cause, debug.Stack())
+	}
+}

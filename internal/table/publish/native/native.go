@@ -1,0 +1,109 @@
+// Package native keeps a catalog entry for Athena's own Delta reader. That reader
+// follows the log by itself, so the entry is a table definition and no files.
+package native
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/catalogtable"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/publish"
+)
+
+// Format is the native format.
+var Format = publish.Format{
+	Name:     ddl.Native,
+	NoPins:   "Athena's native reader has no time travel; leave out --format native",
+	NoAthena: "Athena's DDL can neither update nor mark a native entry; use --catalog glue",
+	Location: func(e entry.Entry) string { return e.Root },
+	New:      func(job publish.Job) publish.Publisher { return publisher{job} },
+}
+
+// features are the reader features that AWS lists for Athena's Delta reader.
+var features = []string{"columnMapping", "deletionVectors", "timestampNtz"}
+
+// Gaps returns the table's reader features that Athena's own Delta reader lacks. Any of them fails every query.
+func Gaps(protocol deltalog.Protocol) []string {
+	return slices.DeleteFunc(slices.Clone(protocol.Features()), func(feature string) bool {
+		return slices.Contains(features, feature)
+	})
+}
+
+type publisher struct{ job publish.Job }
+
+func (p publisher) Define(ctx context.Context) (*publish.Definition, error) {
+	snapshot, err := p.job.Source.Snapshot(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	definition, err := p.define(snapshot.Head, snapshot.Schema, nil)
+	if err != nil {
+		return nil, err
+	}
+	warnings := slices.Concat(snapshot.Warnings, definition.Warnings)
+	if snapshot.Protocol.MinReaderVersion > 1 {
+		warnings = append(warnings,
+			"Athena's CREATE TABLE takes only tables of reader version 1; register this one with sync --format native")
+	}
+	return &publish.Definition{Table: definition.Table, Warnings: warnings}, nil
+}
+
+func (p publisher) Full(ctx context.Context, c publish.Comparison) (*publish.Update, error) {
+	snapshot, err := c.Source.Snapshot(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	update, err := p.update(snapshot.Head, snapshot.Schema, c.Current)
+	if err != nil {
+		return nil, err
+	}
+	update.Plan.Warnings = slices.Insert(update.Plan.Warnings, 0, snapshot.Warnings...)
+	return update, nil
+}
+
+func (p publisher) Incremental(_ context.Context, current *catalog.Table, changes *deltalog.Changes) (*publish.Update, error) {
+	update, err := p.update(changes.Head, changes.Schema, current)
+	if err != nil {
+		return nil, err
+	}
+	return update, update.Table.CheckIncremental()
+}
+
+func (p publisher) Remove(_ context.Context, table *catalogtable.Change) (*publish.Update, error) {
+	return p.job.TableOnly(deltalog.Head{}, table), nil
+}
+
+func (publisher) Files(context.Context) ([]string, error) { return nil, nil }
+
+func (p publisher) update(head deltalog.Head, schema deltalog.Schema, current *catalog.Table) (*publish.Update, error) {
+	definition, err := p.define(head, schema, current)
+	if err != nil {
+		return nil, err
+	}
+	update := p.job.TableOnly(head, p.job.Table.Compare(current, &definition.Table))
+	update.Plan.Warnings = append(update.Plan.Warnings, definition.Warnings...)
+	return update, nil
+}
+
+func (p publisher) define(head deltalog.Head, schema deltalog.Schema, current *catalog.Table) (*catalogtable.Definition, error) {
+	// Athena knows the entry by these. AWS documents table_type only for reader version 1, and says to leave it out above.
+	parameters := map[string]string{"spark.sql.sources.provider": "delta", "table_type": ""}
+	if head.Protocol.MinReaderVersion <= 1 {
+		parameters["table_type"] = "DELTA"
+	}
+	definition, err := p.job.Table.Define(head, schema, current, parameters)
+	if err != nil {
+		return nil, err
+	}
+	if gaps := Gaps(head.Protocol); len(gaps) > 0 {
+		definition.Warnings = append(definition.Warnings, fmt.Sprintf(
+			"Athena's native reader lacks %s, so its queries will fail; use --format symlink", strings.Join(gaps, ", ")))
+	}
+	return definition, nil
+}

@@ -1,0 +1,119 @@
+// Package publish says what a format has to do. Each format is a package below this one.
+package publish
+
+import (
+	"context"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/catalogtable"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/source"
+	"github.com/deltasync/deltasync/internal/table/state"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// Format is one way for engines to read a Delta table.
+type Format struct {
+	Name ddl.Format
+	// NoPins and NoAthena say why the format cannot be pinned, or kept through Athena's DDL, if so.
+	NoPins, NoAthena string
+	// Location returns what an entry's catalog table points at.
+	Location func(entry.Entry) string
+	// CheckTable, if set, refuses a catalog table that someone has set up so that engines would misread it.
+	CheckTable func(*catalog.Table) error
+	// New returns the publisher for one run.
+	New func(Job) Publisher
+}
+
+// Job is what a publisher works with. Store and Table refuse writes unless the run holds the lease.
+type Job struct {
+	Entry entry.Entry
+	// State is what earlier runs recorded.
+	State  *state.State
+	Source source.Source
+	Store  storage.Store
+	Table  *catalogtable.Editor
+	Copies *materialize.Folder
+	Pace   *pace.Pacer
+}
+
+// Publisher plans the changes that keep one entry right. Its methods only read.
+// They return a *refusal.Verdict for a version that the format cannot serve.
+type Publisher interface {
+	// Define returns what a first sync would put into the catalog, and asks no catalog.
+	Define(ctx context.Context) (*Definition, error)
+	// Full compares the source's version with everything that is published.
+	Full(ctx context.Context, c Comparison) (*Update, error)
+	// Incremental follows the commits since the published version, of which there may be
+	// none. It returns a *plan.NeedsFull wherever only a snapshot could tell.
+	Incremental(ctx context.Context, current *catalog.Table, changes *deltalog.Changes) (*Update, error)
+	// Remove removes the format's files after the change, which drops the table if it is ours.
+	Remove(ctx context.Context, table *catalogtable.Change) (*Update, error)
+	// Files returns the paths of the data files and copies that what is published refers to.
+	Files(ctx context.Context) ([]string, error)
+}
+
+// Withdrawer is a publisher that can serve no rows and yet keep its table.
+type Withdrawer interface {
+	// Withdraw publishes a table with no files, together with a change that notes why.
+	Withdraw(ctx context.Context, table *catalogtable.Change) (*Update, error)
+}
+
+// Comparison is what a full run starts from.
+type Comparison struct {
+	// Current is nil if the catalog has no such table.
+	Current *catalog.Table
+	// Source takes the place of the job's, and Cursor says how far an unfinished run came with its version.
+	Source source.Source
+	Cursor *state.Cursor
+	// OtherWriter asks to look for files that are right but another tool's, and to write them again.
+	OtherWriter bool
+}
+
+// Update is a plan together with the means to carry it out.
+type Update struct {
+	// Plan holds the steps, totals and warnings. The planner adds the rest.
+	Plan *plan.Plan
+	// Head is the version that the plan publishes.
+	Head  deltalog.Head
+	Table *catalogtable.Change
+	// Copies is nil if the format lists none. The run makes them before Apply and deletes them after.
+	Copies *materialize.Copies
+	// Partial says that there was no time to compare everything.
+	Partial bool
+	// Apply carries out the plan. It may report the path up to which all is right, for a run that continues it.
+	Apply func(ctx context.Context, reached func(path string)) error
+}
+
+// TableOnly returns the update that changes the catalog table and nothing else.
+func (j Job) TableOnly(head deltalog.Head, table *catalogtable.Change) *Update {
+	return &Update{
+		Plan:  plan.New(j.Entry),
+		Head:  head,
+		Table: table,
+		Apply: func(ctx context.Context, _ func(string)) error { return j.ApplyTable(ctx, table) },
+	}
+}
+
+// ApplyTable changes the catalog table, if it needs that.
+func (j Job) ApplyTable(ctx context.Context, table *catalogtable.Change) error {
+	if table.Step != nil {
+		j.Pace.Report("updating the table", 0, 0)
+	}
+	return j.Table.Apply(ctx, table)
+}
+
+// Unpublishing is the reason for each step that removes an entry.
+const Unpublishing = "it is being unpublished"
+
+// Definition is the catalog table that a first sync would create.
+type Definition struct {
+	Table      ddl.Table       `json:"table"`
+	Partitions []ddl.Partition `json:"partitions,omitempty"`
+	Warnings   []string        `json:"warnings,omitempty"`
+}

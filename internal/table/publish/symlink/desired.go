@@ -1,0 +1,163 @@
+package symlink
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/catalogtable"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/plain"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/publish"
+	"github.com/deltasync/deltasync/internal/table/source"
+	"github.com/deltasync/deltasync/manifest"
+)
+
+const sparkHook = "delta.compatibility.symlinkFormatManifest.enabled"
+
+// sparkWrites reports whether Spark writes the entry's manifests too, after each commit.
+func sparkWrites(e entry.Entry, head deltalog.Head) bool {
+	return e.Role == entry.Live && strings.EqualFold(head.Metadata.Configuration[sparkHook], "true")
+}
+
+// desired is what should be published: all of it, or the partitions that new commits touch.
+type desired struct {
+	head  deltalog.Head
+	table *catalogtable.Change
+	// columns are the partition columns, spelled as the log does.
+	columns []string
+	// partitions is sorted by path.
+	partitions []partition
+	// startsOver is why nothing that is published can be kept, if so.
+	startsOver string
+	// whyGone is the reason for removing a partition or manifest that is not wanted.
+	whyGone  string
+	totals   *plan.Totals
+	warnings []string
+}
+
+// partition is a partition as it should be published.
+type partition struct {
+	// name is empty for the one partition of an unpartitioned table.
+	name string
+	// path is that of the manifest, within the manifest folder.
+	path string
+	// values are spelled as the catalog holds them.
+	values []string
+	files  []deltalog.File
+}
+
+func newPartition(columns, values []string, files []deltalog.File) partition {
+	name := manifest.PartitionName(columns, values)
+	p := partition{name: name, path: manifest.Path(name), values: make([]string, len(values)), files: files}
+	for i, value := range values {
+		p.values[i] = cmp.Or(value, ddl.NullValue)
+	}
+	return p
+}
+
+func (p partition) inCatalog(e entry.Entry) ddl.Partition {
+	return ddl.Partition{Values: p.values, Location: e.Manifests() + "/" + p.name + "/"}
+}
+
+func readSnapshot(ctx context.Context, job publish.Job, from source.Source) (*deltalog.Snapshot, error) {
+	job.Pace.Report("reading the log", 0, 0)
+	if job.Copies.Allowed {
+		return from.Snapshot(ctx, deltalog.Sizes)
+	}
+	snapshot, err := from.Snapshot(ctx, deltalog.Files)
+	if err == nil && job.Copies.Known(nil).Mapper(snapshot.Head, snapshot.Schema).ReadsFooters() {
+		// Finding a footer without the file's size would take another request each.
+		return from.Snapshot(ctx, deltalog.Sizes)
+	}
+	return snapshot, err
+}
+
+// define returns the table that a version should have, with no partitions yet.
+func define(job publish.Job, head deltalog.Head, schema deltalog.Schema, current *catalog.Table) (*desired, error) {
+	definition, err := job.Table.Define(head, schema, current, nil)
+	if err != nil {
+		return nil, err
+	}
+	want := &desired{
+		head:     head,
+		table:    job.Table.Compare(current, &definition.Table),
+		whyGone:  "the partition has no live file",
+		warnings: definition.Warnings,
+	}
+	for _, field := range schema.Partition {
+		want.columns = append(want.columns, field.Name)
+	}
+	isVariant := func(feature string) bool { return strings.HasPrefix(feature, "variantType") }
+	if len(definition.Omitted) > 0 && !job.Copies.Allowed && slices.ContainsFunc(head.Protocol.Features(), isVariant) {
+		want.warnings = append(want.warnings, "older engines cannot open a file in which Spark 4.1 or later "+
+			"wrote a variant; if queries fail, sync with --materialize")
+	}
+	if sparkWrites(job.Entry, head) {
+		want.warnings = append(want.warnings, "Spark's hook writes these manifests too, and can leave them stale; "+
+			"set the table property "+sparkHook+" to false")
+	}
+	return want, nil
+}
+
+// defineSnapshot returns the table and all the partitions that a version should have.
+func defineSnapshot(job publish.Job, snapshot *deltalog.Snapshot, current *catalog.Table) (*desired, error) {
+	want, err := define(job, snapshot.Head, snapshot.Schema, current)
+	if err != nil {
+		return nil, err
+	}
+	want.warnings = slices.Concat(snapshot.Warnings, want.warnings)
+	want.startsOver = startsOver(want.table, job.State.Published, snapshot.Schema)
+	want.whyGone = cmp.Or(want.startsOver, want.whyGone)
+
+	want.totals = &plan.Totals{}
+	want.partitions = make([]partition, len(snapshot.Partitions))
+	for i, p := range snapshot.Partitions {
+		want.partitions[i] = newPartition(want.columns, p.Values, p.Files)
+		want.totals.Files += len(p.Files)
+	}
+	slices.SortFunc(want.partitions, func(a, b partition) int { return strings.Compare(a.path, b.path) })
+	if len(want.columns) > 0 {
+		want.totals.Partitions = len(want.partitions)
+	} else if len(want.partitions) == 0 {
+		want.partitions = []partition{newPartition(nil, nil, nil)} // An empty table still has its manifest.
+	}
+	return want, nil
+}
+
+// startsOver says why none of the table's partitions and manifests can be kept,
+// if so. Under the new definition they would be misread, so they go first.
+func startsOver(table *catalogtable.Change, published *deltalog.Head, schema deltalog.Schema) string {
+	if reason := table.Replaces(); reason != "" || table.Current == nil || published == nil {
+		return reason
+	}
+	if catalogtable.SameStructure(table.Current.Table, *table.Want) {
+		return ""
+	}
+	before, err := deltalog.ParseSchema(*published)
+	if err == nil && plain.Outgrows(before, schema) {
+		return "the listed files would be misread under the new columns"
+	}
+	return ""
+}
+
+// makeReadable makes sure that an engine reads the right rows from the partitions.
+// It replaces files by copies where that is needed and allowed, or refuses.
+func (d *desired) makeReadable(ctx context.Context, e entry.Entry, mapper *materialize.Mapper) error {
+	warnings, err := checkPartitions(ctx, e, d.head, d.partitions)
+	if err != nil {
+		return err
+	}
+	d.warnings = append(d.warnings, warnings...)
+	files := make([]materialize.Partition, len(d.partitions))
+	for i, p := range d.partitions {
+		files[i] = materialize.Partition{Name: p.name, Files: p.files}
+	}
+	return mapper.Map(ctx, files)
+}

@@ -1,0 +1,197 @@
+package symlink
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/publish"
+	"github.com/deltasync/deltasync/internal/table/state"
+	"github.com/deltasync/deltasync/manifest"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// maxFilesInFlight bounds the memory of the manifests that are being worked on.
+const maxFilesInFlight = 250_000
+
+// observed is what is published: all of it, or the partitions that new commits touch.
+type observed struct {
+	partitions []catalog.Partition
+	// manifests holds every object in the manifest folder, by path.
+	manifests map[string]foundManifest
+	copies    *materialize.Copies
+	// stopsAt, if set, is the first manifest that there was no time to compare.
+	stopsAt string
+}
+
+type foundManifest struct {
+	etag string
+	// problem is empty if the manifest lists what it should.
+	problem string
+}
+
+// observe lists the entry's manifests and copies, and the partitions of its table, which may be nil.
+func observe(ctx context.Context, job publish.Job, tree manifest.Tree, table *catalog.Table) (*observed, error) {
+	job.Pace.Report("listing what is published", 0, 0)
+	have := &observed{manifests: map[string]foundManifest{}}
+	listPartitions := func() (err error) {
+		// Even a table without keys can have a partition, added late by a run that stalled.
+		if table != nil {
+			have.partitions, err = job.Table.Catalog.Partitions(ctx, table.Table)
+		}
+		return err
+	}
+	listManifests := func() error {
+		etags, err := tree.List(ctx)
+		for path, etag := range etags {
+			have.manifests[path] = foundManifest{etag: etag}
+		}
+		return err
+	}
+	listCopies := func() (err error) {
+		have.copies, err = job.Copies.List(ctx)
+		return err
+	}
+	return have, pace.Together(ctx, listPartitions, listManifests, listCopies)
+}
+
+// compared reports whether there was time to compare the manifest at a path.
+func (o *observed) compared(path string) bool { return o.stopsAt == "" || path < o.stopsAt }
+
+// existing returns those of the partitions that have a manifest.
+func (o *observed) existing(partitions []partition) []partition {
+	return filter(partitions, func(p partition) bool {
+		_, exists := o.manifests[p.path]
+		return exists
+	})
+}
+
+// compare finds out which of the listed manifests are right. Where ETags do not
+// tell, that takes a request each, so it may have to leave some for later.
+// With restamp, one that another tool wrote is not right either.
+func (o *observed) compare(
+	ctx context.Context, job publish.Job, tree manifest.Tree, want []partition, cursor *state.Cursor, restamp bool,
+) error {
+	open := filter(o.existing(want), func(p partition) bool { return !cursor.Covers(p.path) })
+	results := make([]*foundManifest, len(open))
+	compareOne := func(i int) (err error) {
+		results[i], err = compareManifest(ctx, tree, open[i], o.manifests[open[i].path], restamp)
+		return err
+	}
+	done, err := job.Pace.FirstHalf().Each(ctx, "comparing manifests", len(open), workers(job.Entry, want), compareOne)
+	if errors.Is(err, pace.ErrUnfinished) {
+		o.stopsAt = open[done].path
+	} else if err != nil {
+		return err
+	}
+	for i, result := range results[:done] {
+		if result == nil {
+			delete(o.manifests, open[i].path)
+		} else {
+			o.manifests[open[i].path] = *result
+		}
+	}
+	return nil
+}
+
+// compareManifest returns nil if the manifest has gone since it was listed.
+func compareManifest(ctx context.Context, tree manifest.Tree, p partition, listed foundManifest, restamp bool) (*foundManifest, error) {
+	if !restamp && tree.Matches(listed.etag, p.files) {
+		return &listed, nil
+	}
+	m, err := tree.Read(ctx, p.path)
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	problem := describeDifference(m.Compare(p.files))
+	if problem == "" && restamp && !m.Stamped && !m.Unstampable {
+		problem = "it is right, but another tool wrote it"
+	}
+	return &foundManifest{etag: m.ETag, problem: problem}, nil
+}
+
+// describeDifference returns "" if a manifest neither lacks nor adds anything.
+func describeDifference(missing, extra int) string {
+	switch {
+	case missing > 0 && extra > 0:
+		return "it lacks " + plan.Count(missing, "live file") + " and lists " + plan.Count(extra, "stale file")
+	case missing > 0:
+		return "it lacks " + plan.Count(missing, "live file")
+	case extra > 0:
+		return "it lists " + plan.Count(extra, "stale file")
+	}
+	return ""
+}
+
+// trustListed tells the mapper what our own manifests list, if those were written
+// under the same schema and options, so that it need not read those footers again.
+func (o *observed) trustListed(ctx context.Context, job publish.Job, tree manifest.Tree, want *desired, mapper *materialize.Mapper) error {
+	published := job.State.Published
+	if !mapper.ReadsFooters() || published == nil || job.State.Materialized != job.Copies.Allowed {
+		return nil
+	}
+	before, now := published.Metadata, want.head.Metadata
+	if before.ID != now.ID || before.SchemaString != now.SchemaString {
+		return nil
+	}
+	partitions := o.existing(want.partitions)
+	return readManifests(ctx, job, tree, pathsOf(partitions), workers(job.Entry, partitions), func(_ int, m *manifest.Manifest) {
+		if m.Stamped {
+			mapper.Trust(m.Paths)
+		}
+	})
+}
+
+// readManifests hands use each manifest that exists, with the index of its path, several at once.
+func readManifests(
+	ctx context.Context, job publish.Job, tree manifest.Tree, paths []string, workers int, use func(int, *manifest.Manifest),
+) error {
+	_, err := job.Pace.NoDeadline().Each(ctx, "reading manifests", len(paths), workers, func(i int) error {
+		m, err := tree.Read(ctx, paths[i])
+		if errors.Is(err, storage.ErrNotFound) {
+			return nil
+		}
+		if err == nil {
+			use(i, m)
+		}
+		return err
+	})
+	return err
+}
+
+// workers is how many of these partitions' manifests to read or write at once.
+func workers(e entry.Entry, partitions []partition) int {
+	workers := pace.Workers(e.Root)
+	for _, p := range partitions {
+		workers = min(workers, max(1, maxFilesInFlight/(len(p.files)+1)))
+	}
+	return workers
+}
+
+func pathsOf(partitions []partition) []string {
+	paths := make([]string, len(partitions))
+	for i, p := range partitions {
+		paths[i] = p.path
+	}
+	return paths
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func filter[T any](all []T, keep func(T) bool) (kept []T) {
+	for _, item := range all {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,199 @@
+// Package symlink publishes a Delta table as a Hive table over symlink manifests:
+// one manifest and one catalog partition for each of its partitions.
+//
+// Each method works out what should be published (desired.go) and what is (observed.go,
+// replay.go), and hands both to diff (diff.go). apply.go carries out the result.
+package symlink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/catalogtable"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/publish"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/manifest"
+)
+
+// Format is the symlink format.
+var Format = publish.Format{
+	Name:       ddl.Symlink,
+	Location:   func(e entry.Entry) string { return e.Manifests() + "/" },
+	CheckTable: checkReadsByName,
+	New: func(job publish.Job) publish.Publisher {
+		return publisher{job, manifest.Tree{Store: job.Store, URL: job.Entry.Manifests(), Table: job.Entry.Root}}
+	},
+}
+
+// checkReadsByName refuses a table that a column added in the middle would make wrong.
+func checkReadsByName(table *catalog.Table) error {
+	if !table.ByPosition {
+		return nil
+	}
+	reason := fmt.Sprintf("someone has set %s to read columns by position, and Delta's files have no fixed order", table.Name)
+	return refusal.New(refusal.NotOurs, reason, "remove parquet.column.index.access from the table and its SerDe")
+}
+
+type publisher struct {
+	job  publish.Job
+	tree manifest.Tree
+}
+
+func (p publisher) Incremental(ctx context.Context, current *catalog.Table, changes *deltalog.Changes) (*publish.Update, error) {
+	want, err := define(p.job, changes.Head, changes.Schema, current)
+	if err != nil {
+		return nil, err
+	}
+	if err := want.table.CheckIncremental(); err != nil {
+		return nil, err
+	}
+	have := &observed{copies: p.job.Copies.Known(p.job.State.Retired)}
+	if len(changes.Files) == 0 {
+		return p.update(want, have), nil
+	}
+	if sparkWrites(p.job.Entry, changes.Head) {
+		return nil, plan.NeedFull("Spark writes these manifests too")
+	}
+	if err := replayChanges(ctx, p.job, p.tree, changes, want, have); err != nil {
+		return nil, err
+	}
+	return p.update(want, have), nil
+}
+
+func (p publisher) Full(ctx context.Context, c publish.Comparison) (*publish.Update, error) {
+	snapshot, err := readSnapshot(ctx, p.job, c.Source)
+	if err != nil {
+		return nil, err
+	}
+	want, err := defineSnapshot(p.job, snapshot, c.Current)
+	if err != nil {
+		return nil, err
+	}
+	have, err := observe(ctx, p.job, p.tree, c.Current)
+	if err != nil {
+		return nil, err
+	}
+	mapper := have.copies.Mapper(snapshot.Head, snapshot.Schema)
+	if err := have.trustListed(ctx, p.job, p.tree, want, mapper); err != nil {
+		return nil, err
+	}
+	if err := want.makeReadable(ctx, p.job.Entry, mapper); err != nil {
+		return nil, err
+	}
+	if want.startsOver != "" {
+		return p.update(want, have), nil // No manifest will be kept.
+	}
+	// Stamping is in vain where Spark overwrites the manifests at each commit.
+	restamp := c.OtherWriter && !sparkWrites(p.job.Entry, snapshot.Head)
+	if err := have.compare(ctx, p.job, p.tree, want.partitions, c.Cursor.At(snapshot.Mark), restamp); err != nil {
+		return nil, err
+	}
+	return p.update(want, have), nil
+}
+
+func (p publisher) Withdraw(ctx context.Context, table *catalogtable.Change) (*publish.Update, error) {
+	want := &desired{table: table, whyGone: "the table is withdrawn"}
+	if table.Current != nil && len(table.Current.PartitionKeys) == 0 {
+		want.partitions = []partition{newPartition(nil, nil, nil)}
+	}
+	have, err := observe(ctx, p.job, p.tree, table.Current)
+	if err != nil {
+		return nil, err
+	}
+	if err := have.compare(ctx, p.job, p.tree, want.partitions, nil, false); err != nil {
+		return nil, err
+	}
+	return p.update(want, have), nil
+}
+
+func (p publisher) Remove(ctx context.Context, table *catalogtable.Change) (*publish.Update, error) {
+	if reader := p.otherReader(table); reader != "" {
+		update := p.job.TableOnly(deltalog.Head{}, table)
+		update.Plan.Warnings = append(update.Plan.Warnings, "the manifests stay, because "+reader)
+		var err error
+		update.Copies, err = p.job.Copies.ListInUse(ctx, p.Files)
+		return update, err
+	}
+	have, err := observe(ctx, p.job, p.tree, nil) // The partitions go with their table.
+	if err != nil {
+		return nil, err
+	}
+	for path := range have.manifests {
+		if !manifest.IsPath(path) {
+			delete(have.manifests, path) // It is someone else's, and harms no table of ours any more.
+		}
+	}
+	return p.update(&desired{table: table, whyGone: publish.Unpublishing}, have), nil
+}
+
+// otherReader says why the manifests may not be ours alone, if so.
+func (p publisher) otherReader(table *catalogtable.Change) string {
+	published := p.job.State.Published
+	switch dropped := table.Is(plan.Delete); {
+	case p.job.Entry.Role != entry.Live:
+		return ""
+	case !dropped && table.Current != nil && p.job.Table.ReadsOurFiles(table.Current):
+		return "that table reads them"
+	case !dropped && published == nil:
+		return "no sync ever finished, and they may be Spark's"
+	case published != nil && sparkWrites(p.job.Entry, *published):
+		return "Spark's hook keeps them too"
+	}
+	return ""
+}
+
+func (p publisher) Define(ctx context.Context) (*publish.Definition, error) {
+	snapshot, err := readSnapshot(ctx, p.job, p.job.Source)
+	if err != nil {
+		return nil, err
+	}
+	want, err := defineSnapshot(p.job, snapshot, nil)
+	if err != nil {
+		return nil, err
+	}
+	mapper := p.job.Copies.Known(nil).Mapper(snapshot.Head, snapshot.Schema)
+	if err := want.makeReadable(ctx, p.job.Entry, mapper); err != nil {
+		return nil, err
+	}
+	definition := &publish.Definition{Table: *want.table.Want, Warnings: want.warnings}
+	for _, part := range want.partitions {
+		if part.name != "" {
+			definition.Partitions = append(definition.Partitions, part.inCatalog(p.job.Entry))
+		}
+	}
+	return definition, nil
+}
+
+func (p publisher) Files(ctx context.Context) ([]string, error) {
+	etags, err := p.tree.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	paths := sortedKeys(etags)
+	files := make([][]string, len(paths))
+	err = readManifests(ctx, p.job, p.tree, paths, workers(p.job.Entry, nil), func(i int, m *manifest.Manifest) {
+		files[i] = m.Paths
+	})
+	return slices.Concat(files...), err
+}
+
+// update returns the steps from what is published to what should be.
+func (p publisher) update(want *desired, have *observed) *publish.Update {
+	s := diff(p.job.Entry, want, have)
+	return &publish.Update{
+		Plan:    s.plan(p.job.Entry, want),
+		Head:    want.head,
+		Table:   want.table,
+		Copies:  have.copies,
+		Partial: s.partial,
+		Apply: func(ctx context.Context, reached func(string)) error {
+			return writer{p.job, p.tree, s, reached}.apply(ctx)
+		},
+	}
+}

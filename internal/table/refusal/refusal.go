@@ -1,0 +1,104 @@
+// Package refusal holds the error for a table that cannot be served with the right rows.
+package refusal
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/entry"
+)
+
+// NoVersion stands for the version of a table that has never been published.
+const NoVersion int64 = -1
+
+// Cause is the kind of a refusal.
+type Cause string
+
+// The causes, which package sync describes.
+const (
+	Protocol        Cause = "protocol"
+	DeletionVectors Cause = "deletion vectors"
+	ColumnMapping   Cause = "column mapping"
+	TypeWidening    Cause = "type widening"
+	Schema          Cause = "schema"
+	Unlistable      Cause = "unlistable"
+	Vacuumed        Cause = "vacuumed"
+	NotOurs         Cause = "not ours"
+	OtherTarget     Cause = "other target"
+	NewerFormat     Cause = "newer format"
+)
+
+// Refusal says why a table is not published, and what to do about it.
+type Refusal struct {
+	Cause  Cause  `json:"cause"`
+	Reason string `json:"reason"`
+	Remedy string `json:"remedy"`
+	// Version is the Delta version that was examined, or NoVersion.
+	Version int64 `json:"version"`
+}
+
+func (r *Refusal) Error() string { return "refused: " + r.Reason + "; " + r.Remedy }
+
+// New returns a refusal that is about no version. The state keeps no record of it.
+func New(cause Cause, reason, remedy string) *Refusal {
+	return &Refusal{Cause: cause, Reason: reason, Remedy: remedy, Version: NoVersion}
+}
+
+// Newer refuses what a later release has stored.
+func Newer(what string, format, known int) *Refusal {
+	reason := fmt.Sprintf("%s has format %d, and this release knows only up to %d", what, format, known)
+	return New(NewerFormat, reason, "upgrade deltasync")
+}
+
+// Verdict is the refusal of one version, as the state records it.
+type Verdict struct {
+	Refusal Refusal      `json:"refusal"`
+	Target  entry.Target `json:"target"`
+	// Head may hold only a mark, unless File is set.
+	Head deltalog.Head `json:"head"`
+	// File keeps the table refused for as long as it is live.
+	File string `json:"witness,omitempty"`
+}
+
+func (v *Verdict) Error() string { return v.Refusal.Error() }
+
+// Unwrap lets a caller that records nothing treat a verdict as its refusal.
+func (v *Verdict) Unwrap() error { return &v.Refusal }
+
+// At refuses a version.
+func At(head deltalog.Head, cause Cause, reason, remedy string) *Verdict {
+	return &Verdict{Head: head, Refusal: Refusal{Cause: cause, Reason: reason, Remedy: remedy, Version: head.Version}}
+}
+
+// Because names the data file that the verdict rests on.
+func (v *Verdict) Because(path string) *Verdict {
+	v.File = path
+	return v
+}
+
+// CannotList refuses a version with a partition value or path that a catalog or manifest cannot hold.
+func CannotList(head deltalog.Head, reason string) *Verdict {
+	return At(head, Unlistable, reason, "rewrite or delete those rows, or use --format native --table NAME")
+}
+
+// FromError finds the verdict on a version in an error from reading it.
+func FromError(err error) (*Verdict, bool) {
+	if unsupported, ok := errors.AsType[*deltalog.UnsupportedError](err); ok {
+		const remedy = "change that in the table, or upgrade deltasync and run sync --full"
+		return At(deltalog.Head{Mark: unsupported.Mark}, Protocol, unsupported.Reason, remedy), true
+	}
+	if bad, ok := errors.AsType[*deltalog.ValueError](err); ok {
+		reason := fmt.Sprintf("the partition value %q is not of the type of its column, %q", bad.Value, bad.Column)
+		return CannotList(deltalog.Head{Mark: bad.Mark}, reason), true
+	}
+	return errors.AsType[*Verdict](err)
+}
+
+// Or returns the refusal in an error from reading a version, or else the error.
+func Or(err error) error {
+	if verdict, ok := FromError(err); ok {
+		return &verdict.Refusal
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// Damaged is why a state that makes no sense is ignored.
+const Damaged = "the state is damaged"
+
+// Stored is an entry's state together with the object that it was read from.
+type Stored struct {
+	State
+	Entry entry.Entry
+	// ETag is empty if there is no such object.
+	ETag string
+	// Ignored says why the object's content was not used.
+	Ignored string
+}
+
+// URL returns where an entry's state lies.
+func URL(e entry.Entry) string { return e.Folder() + "/state.json" }
+
+// Load reads an entry's state. One that is missing, damaged, or was copied along
+// with its table from another place counts as blank.
+func Load(ctx context.Context, store storage.Getter, e entry.Entry) (*Stored, error) {
+	s := &Stored{State: State{Format: Format, Location: e.Root}, Entry: e}
+	body, object, err := storage.ReadAll(ctx, store, URL(e))
+	if errors.Is(err, storage.ErrNotFound) {
+		return s, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.ETag = object.ETag
+
+	// A field of the wrong type does not stop decoding, so the format number of a
+	// later layout is still found.
+	var found State
+	err = json.Unmarshal(body, &found)
+	switch {
+	case found.Format > Format:
+		return nil, refusal.Newer(URL(e), found.Format, Format)
+	case err != nil || found.Format < 1:
+		s.Ignored = Damaged
+	case found.Location != e.Root:
+		s.Ignored = "the table was moved or copied from " + found.Location
+	default:
+		s.State = found
+		s.Lease = bounded(found.Lease, object.Modified)
+	}
+	return s, nil
+}
+
+// bounded keeps a holder whose clock runs ahead from blocking the table for long.
+func bounded(lease *Lease, written time.Time) *Lease {
+	limit := written.Add(2 * LeaseTerm)
+	if lease != nil && !written.IsZero() && lease.Expires.After(limit) {
+		return &Lease{Expires: limit}
+	}
+	return lease
+}

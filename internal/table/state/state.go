@@ -1,0 +1,160 @@
+// Package state reads and describes state.json, in which runs note what they have published.
+//
+// The state saves work and keeps runs apart. Without it, a full run gives the same result.
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+)
+
+// Format numbers the layout of the state and of the catalog table's marker.
+const Format = 1
+
+// LeaseTerm is how long a lease lasts. It is a variable so that tests which kill processes need not wait for it.
+var LeaseTerm = 30 * time.Second
+
+// lateRequestWindow is longer than AWS works on a request whose sender has given up.
+const lateRequestWindow = 2 * time.Minute
+
+// State is the content of state.json. Runs copy it by value, so what its pointers
+// and slices refer to is replaced, never changed.
+type State struct {
+	Format   int    `json:"format"`
+	Location string `json:"location"`
+	// Writer differs for every put, so that no ETag comes back and a writer can
+	// recognise a put of its own.
+	Writer string `json:"writer"`
+
+	// Target is set before anything is published, and stays until the table is unpublished.
+	Target *entry.Target `json:"target,omitempty"`
+	// Region and Identity say which catalog table the published version is in.
+	Region   string `json:"region,omitempty"`
+	Identity string `json:"identity,omitempty"`
+	// Pin is the version of a pin.
+	Pin *int64 `json:"pin,omitempty"`
+	// Policy is that of the last run.
+	Policy Policy `json:"policy"`
+
+	Published   *deltalog.Head `json:"published,omitempty"`
+	PublishedAt time.Time      `json:"publishedAt,omitzero"`
+	// Materialized says that Published was synced with copies allowed.
+	Materialized bool `json:"materialized,omitempty"`
+	// Refused is the last version that was examined, if it could not be published.
+	Refused   *refusal.Verdict `json:"refused,omitempty"`
+	Withdrawn bool             `json:"withdrawn,omitempty"`
+	Retired   []RetiredCopies  `json:"retired,omitempty"`
+
+	// Dirty means that what is published may differ from Published.
+	Dirty bool `json:"dirty,omitempty"`
+	// SettlesAt is when the last request of a run that failed can have landed.
+	// Only a full run that starts after it clears Dirty.
+	SettlesAt time.Time `json:"settlesAt,omitzero"`
+	Cursor    *Cursor   `json:"cursor,omitempty"`
+	Lease     *Lease    `json:"lease,omitempty"`
+}
+
+// RefusalPolicy says what becomes of a published table that can no longer be served.
+type RefusalPolicy string
+
+// The policies, which package sync describes.
+const (
+	Freeze   RefusalPolicy = "freeze"
+	Withdraw RefusalPolicy = "withdraw"
+)
+
+// Policy is the options that bear on what is published.
+type Policy struct {
+	Strict      bool          `json:"strict"`
+	Materialize bool          `json:"materialize"`
+	OnRefusal   RefusalPolicy `json:"onRefusal"`
+}
+
+// RetiredCopies is copies that nothing has listed since some time. A query that
+// began before then may still be reading them.
+type RetiredCopies struct {
+	Since time.Time `json:"since"`
+	Paths []string  `json:"paths"`
+}
+
+// Lease is the right to change what is published, as the state records it.
+type Lease struct {
+	Expires time.Time `json:"expires"`
+}
+
+// Active reports whether a run holds the lease, which may be nil.
+func (l *Lease) Active() bool { return l != nil && time.Now().Before(l.Expires) }
+
+// Cursor lets a run with a deadline continue a full run that was cut short. It
+// stays at that run's version, or on a busy table it would start over for ever.
+// Only comparing manifests needs it: what was written shows in the listings.
+type Cursor struct {
+	Mark    deltalog.Mark `json:"mark"`
+	Started time.Time     `json:"started"`
+	Saved   time.Time     `json:"saved"`
+	// Through is the last manifest, in path order, known to be right at Mark.
+	Through string `json:"through"`
+}
+
+// At returns the cursor, which may be nil, if it is of the version with this mark.
+func (c *Cursor) At(mark deltalog.Mark) *Cursor {
+	if c == nil || !SameMark(c.Mark, mark) {
+		return nil
+	}
+	return c
+}
+
+// Covers reports whether the manifest at a path needs no comparing.
+func (c *Cursor) Covers(path string) bool { return c != nil && path <= c.Through }
+
+// SameMark reports whether two marks name one version of one table.
+func SameMark(a, b deltalog.Mark) bool {
+	return a.Version == b.Version && a.File == b.File && a.ETag == b.ETag
+}
+
+// PublishedVersion returns the version that is being served, or NoVersion.
+func (s *State) PublishedVersion() int64 {
+	if s.Published == nil || s.Withdrawn {
+		return refusal.NoVersion
+	}
+	return s.Published.Version
+}
+
+// Examined returns the last version that a run published or refused, or nil.
+func (s *State) Examined() *deltalog.Head {
+	if s.Refused != nil {
+		return &s.Refused.Head
+	}
+	return s.Published
+}
+
+// Role returns the role of the entry that the state is of.
+func (s *State) Role() entry.Role {
+	switch {
+	case s.Pin != nil:
+		return entry.Pin
+	case s.Target != nil:
+		return entry.RoleOf(s.Target.Format)
+	case s.Refused != nil:
+		return entry.RoleOf(s.Refused.Target.Format)
+	}
+	return entry.Live
+}
+
+// ExpectLateRequests notes that requests which were given up on may still land.
+func (s *State) ExpectLateRequests() {
+	s.Dirty = true
+	s.SettlesAt = time.Now().Add(lateRequestWindow).UTC()
+}
+
+// Equal compares states as they are stored, since equal times need not be identical.
+func (s *State) Equal(other *State) bool {
+	a, errA := json.Marshal(s)
+	b, errB := json.Marshal(other)
+	return errA == nil && errB == nil && bytes.Equal(a, b)
+}

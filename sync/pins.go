@@ -1,0 +1,52 @@
+package sync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/state"
+)
+
+// deleteOverdueCopiesOfPins cleans up after pins that were moved, which no event or
+// sweep would ever sync. It spends a request on looking only in a sweep or by hand,
+// and only where copies are in use. The next one retries whatever fails.
+func (c *call) deleteOverdueCopiesOfPins(ctx context.Context, p *Plan) {
+	o := c.options
+	if o.role() != entry.Live || !o.Materialize || o.DryRun || o.Covering != nil || p.Mode == Incremental {
+		return
+	}
+	targets, err := state.SideEntries(ctx, c.syncer.Store, c.root)
+	for _, target := range targets {
+		err = errors.Join(err, c.deleteOverdueCopies(ctx, entry.Entry{Root: c.root, Role: entry.Pin, Target: target}))
+	}
+	if err != nil {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the old copies of pins could not be deleted: %v", err))
+	}
+}
+
+func (c *call) deleteOverdueCopies(ctx context.Context, e entry.Entry) error {
+	seen, err := state.Load(ctx, c.syncer.Store, e)
+	if err != nil || seen.Dirty {
+		return err
+	}
+	r, err := c.newRun(seen)
+	if err != nil {
+		return err
+	}
+	work := r.planner.PlanOverdue(c.options.Grace)
+	if work.Plan.Empty() {
+		return nil
+	}
+	ctx, err = r.lease.Acquire(ctx, r.state)
+	if err != nil {
+		return err
+	}
+	err = work.Copies.Delete(ctx)
+	if err == nil {
+		r.state.Retired = work.Copies.Retired(time.Now().UTC())
+	}
+	return errors.Join(err, r.lease.Release(ctx, r.state))
+}

@@ -1,0 +1,93 @@
+package sync
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/lease"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// call is one call's work on one Delta table. It may take several runs.
+type call struct {
+	syncer  *Syncer
+	root    string
+	options Options
+	log     *deltalog.Log
+	pace    *pace.Pacer
+
+	// leaseFirst makes a run take the lease before it reads, so that a slow one cannot lose to quick ones for ever.
+	leaseFirst bool
+	// lostLease says that an earlier run may have written after its lease ran out.
+	lostLease bool
+	// resumed says that the last run finished the version of another, which need not be the newest.
+	resumed bool
+}
+
+func (s *Syncer) newCall(ctx context.Context, root string, o Options) *call {
+	pacer := pace.New(o.Progress)
+	if !o.DryRun {
+		pacer = pacer.Until(ctx)
+	}
+	return &call{syncer: s, root: root, options: o, log: deltalog.New(s.Store, root), pace: pacer}
+}
+
+// retry repeats a run for as long as only other writers are in its way.
+func (c *call) retry(ctx context.Context, run func(context.Context) (*Plan, error)) (*Plan, error) {
+	const maxRaces, maxConflicts = 3, 3
+	races, conflicts := 0, 0
+	untilBusy := func() (*Plan, error) {
+		for {
+			p, err := run(ctx)
+			switch {
+			case errors.Is(err, lease.ErrRaced) && races < maxRaces:
+				races++
+				c.leaseFirst = races > 1 || p != nil && p.Mode == Full
+			case errors.Is(err, lease.ErrRaced), errors.Is(err, ErrBusy):
+				return nil, ErrBusy
+			case errors.Is(err, lease.ErrLost) && conflicts < maxConflicts:
+				conflicts++
+				c.lostLease = true
+			case isConflict(err) && conflicts < maxConflicts:
+				conflicts++ // The state is dirty now, so the next run reads everything again.
+			case err == nil || errors.Is(err, ErrUnfinished):
+				return p, backoff.Permanent(err)
+			default:
+				return c.planOf(p, err), backoff.Permanent(err)
+			}
+		}
+	}
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 40 * time.Millisecond, MaxInterval: 750 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.3,
+	}
+	return backoff.Retry(ctx, untilBusy,
+		backoff.WithBackOff(pauses),
+		backoff.WithMaxElapsedTime(max(c.options.Wait, time.Nanosecond)), // Zero would mean for ever.
+		backoff.WithNotify(func(error, time.Duration) { c.pace.Report("waiting for another sync", 0, 0) }))
+}
+
+func isConflict(err error) bool {
+	return errors.Is(err, storage.ErrConflict) || errors.Is(err, catalog.ErrConflict)
+}
+
+// planOf returns the plan that goes with an error: none, unless it is a refusal.
+func (c *call) planOf(p *Plan, err error) *Plan {
+	refusal, ok := errors.AsType[*Refusal](err)
+	if !ok {
+		return nil
+	}
+	if p == nil {
+		target := entry.Merge(c.options.Target, entry.Default(c.root))
+		p = plan.New(entry.Entry{Root: c.root, Role: c.options.role(), Target: target})
+		p.Version, p.Refusal = refusal.Version, refusal
+	}
+	return p
+}
