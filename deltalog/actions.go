@@ -145,7 +145,8 @@ func (p *actionParser) fileAction(list *listBuilder) {
 		case "deletionVector":
 			file.vector = p.deletionVector()
 		case "stats":
-			if text := p.skip(); p.detail&RowCounts != 0 {
+			text := p.skip()
+			if p.detail&RowCounts != 0 {
 				file.rows = quotedRowCount(text)
 			}
 		default:
@@ -212,7 +213,8 @@ func rowCount(stats []byte) int64 {
 	rows := int64(-1)
 	s := scanner{data: stats}
 	s.object(func(key []byte) {
-		if text := s.skip(); string(key) == "numRecords" {
+		text := s.skip()
+		if string(key) == "numRecords" {
 			if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && n >= 0 {
 				rows = n
 			}

@@ -66,7 +66,8 @@ func canonicalDecimal(text string, precision, scale int) (string, bool) {
 	// Shift the digits until they are the value times ten to the scale.
 	digits, shift := strings.TrimLeft(m[2]+m[3], "0"), exponent+scale-len(m[3])
 	significant := strings.TrimRight(digits, "0")
-	if shift += len(digits) - len(significant); significant == "" {
+	shift += len(digits) - len(significant)
+	if significant == "" {
 		m[1], shift = "", 0
 	}
 	if shift < 0 || len(significant)+shift > precision {
@@ -142,7 +143,8 @@ func canonicalBinary(text string) string {
 	if !escapedBytesPattern.MatchString(text) {
 		return text
 	}
-	if raw, err := hex.DecodeString(strings.ReplaceAll(text, `\u00`, "")); err == nil && utf8.Valid(raw) && !escapedBytesPattern.Match(raw) {
+	raw, err := hex.DecodeString(strings.ReplaceAll(text, `\u00`, ""))
+	if err == nil && utf8.Valid(raw) && !escapedBytesPattern.Match(raw) {
 		return string(raw)
 	}
 	return strings.ReplaceAll(strings.ToUpper(text), `\U`, `\u`)

@@ -104,7 +104,8 @@ func (l *Log) Changes(ctx context.Context, from Head, tail *Tail) (*Changes, err
 		c.Schema, err = ParseSchema(c.Head)
 		c.Reshaped = c.Reshaped || err != nil || c.Metadata.ID != from.Metadata.ID || !sameShape(before, c.Schema)
 	}
-	if c.Mark = tail.Newest; err != nil {
+	c.Mark = tail.Newest
+	if err != nil {
 		return nil, withHead(err, c.Head)
 	}
 	if !c.Reshaped {
@@ -133,12 +134,15 @@ func (r *reader) readTail(ctx context.Context, from Head, tail *Tail) ([]*action
 	newest := definitionOf(from)
 	for commit, err := range r.readCommits(ctx, files) {
 		if errors.Is(err, errReplaced) {
-			return nil, fmt.Errorf("%w: version %d is gone or has been replaced", ErrDiverged, files[len(commits)].Version)
+			version := files[len(commits)].Version
+			return nil, fmt.Errorf("%w: version %d is gone or has been replaced", ErrDiverged, version)
 		}
 		if err != nil && !isDamage(err) {
 			return nil, withHead(err, newest.head(tail.Newest))
 		}
-		commits, newest, fault = append(commits, commit), commit.over(newest), cmp.Or(fault, err)
+		commits = append(commits, commit)
+		newest = commit.over(newest)
+		fault = cmp.Or(fault, err)
 	}
 	return commits, cmp.Or(withHead(newest.check(), newest.head(tail.Newest)), withRemedy(fault))
 }

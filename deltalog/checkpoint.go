@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/deltasync/deltasync/internal/parquet/columns"
+	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/storage"
 )
 
@@ -19,23 +19,23 @@ import (
 type checkpointReader struct {
 	*reader
 	actions
-	name  string
-	parts []part
-	pool  *columns.Pool
+	name   string
+	parts  []part
+	budget parquet.Budget
 	// hintedAdds is how many files _last_checkpoint says that it has.
 	hintedAdds int64
 }
 
 // part is an open Parquet file of a checkpoint.
 type part struct {
-	*columns.File
+	*parquet.File
 	name string
 }
 
 // openCheckpoint reads all but the file actions. With an error, it still returns
 // what it could read.
 func (r *reader) openCheckpoint(ctx context.Context, c *checkpoint) (*checkpointReader, error) {
-	open := &checkpointReader{reader: r, name: c.parts[0].File, pool: columns.NewPool()}
+	open := &checkpointReader{reader: r, name: c.parts[0].File, budget: parquet.NewBudget()}
 	err := open.readHead(ctx, c)
 	if err != nil {
 		return open, err
@@ -56,7 +56,8 @@ func (r *reader) openCheckpoint(ctx context.Context, c *checkpoint) (*checkpoint
 func (c *checkpointReader) readHead(ctx context.Context, from *checkpoint) error {
 	if strings.HasSuffix(c.name, ".json") {
 		found, err := c.readJSON(ctx, from.parts[0])
-		if c.actions = *found; errors.Is(err, errReplaced) {
+		c.actions = *found
+		if errors.Is(err, errReplaced) {
 			return &damageError{c.name, errors.New("it is gone")}
 		}
 		return err
@@ -88,7 +89,8 @@ func (c *checkpointReader) readFiles(ctx context.Context) error {
 	case n < c.statedAdds:
 		return &damageError{c.name, fmt.Errorf("it has %d files, but says that it has %d", n, c.statedAdds)}
 	case n < c.hintedAdds:
-		return &damageError{c.name, fmt.Errorf("it has %d files, but %s says that it has %d", n, hintName, c.hintedAdds)}
+		err := fmt.Errorf("it has %d files, but %s says that it has %d", n, hintName, c.hintedAdds)
+		return &damageError{c.name, err}
 	}
 	return nil
 }
@@ -102,7 +104,7 @@ func (c *checkpointReader) openParts(ctx context.Context, files []logFile) error
 			return c.store.ReadAt(ctx, c.url(file.File), p, offset)
 		}
 		group.Go(func() error {
-			f, err := columns.Open(ctx, read, file.size)
+			f, err := parquet.Open(ctx, file.size, read)
 			opened[i] = part{f, file.File}
 			return classify(file.File, err)
 		})
@@ -114,8 +116,11 @@ func (c *checkpointReader) openParts(ctx context.Context, files []logFile) error
 	return nil
 }
 
+// A groupScanner reads some kinds of action from one row group.
+type groupScanner func(ctx context.Context, p part, group int, into *actions) error
+
 // scanGroups scans all row groups concurrently, and adds up what they hold.
-func (c *checkpointReader) scanGroups(ctx context.Context, scan func(context.Context, part, int, *actions) error) error {
+func (c *checkpointReader) scanGroups(ctx context.Context, scan groupScanner) error {
 	var results []*actions
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxRequests)
@@ -145,7 +150,7 @@ func classify(name string, err error) error {
 	switch {
 	case err == nil || isDamage(err):
 		return err
-	case errors.Is(err, columns.ErrDamaged):
+	case errors.Is(err, parquet.ErrDamaged) || errors.Is(err, errors.ErrUnsupported):
 		return &damageError{name, err}
 	case errors.Is(err, storage.ErrNotFound):
 		return &damageError{name, errors.New("it is missing")}

@@ -6,14 +6,16 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/deltasync/deltasync/internal/parquet/columns"
+	"github.com/deltasync/deltasync/internal/parquet"
 )
 
 // A rowsReader reads one kind of action, from columns that it has added to a scan.
 type rowsReader func(into *actions) error
 
-func (c *checkpointReader) run(ctx context.Context, p part, scan *columns.Scan, into *actions, readers ...rowsReader) error {
-	return scan.Run(ctx, c.pool, func() error {
+func (c *checkpointReader) run(
+	ctx context.Context, p part, scan *parquet.Scan, into *actions, readers ...rowsReader,
+) error {
+	return scan.Run(ctx, c.budget, func() error {
 		for _, read := range readers {
 			if err := read(into); err != nil {
 				return &damageError{p.name, err}
@@ -34,11 +36,11 @@ func (c *checkpointReader) scanFiles(ctx context.Context, p part, group int, int
 	if len(c.metadata.PartitionColumns) > 0 {
 		required = append(required, "partitionValues")
 	}
-	if len(p.Leaves("add", "deletionVector")) > 1 && len(p.Leaves("add", "deletionVector", "storageType")) == 0 {
+	if p.Columns("add", "deletionVector") > 1 && p.Columns("add", "deletionVector", "storageType") == 0 {
 		return &damageError{p.name, errors.New("its deletion vectors have no storageType")}
 	}
 	for _, name := range required {
-		if len(p.Leaves("add")) > 0 && len(p.Leaves("add", name)) == 0 {
+		if p.Columns("add") > 0 && p.Columns("add", name) == 0 {
 			return &damageError{p.name, fmt.Errorf("it has no column add.%s", name)}
 		}
 	}
@@ -49,22 +51,26 @@ func (c *checkpointReader) scanFiles(ctx context.Context, p part, group int, int
 	return c.run(ctx, p, scan, into, readers...)
 }
 
-func protocolRows(scan *columns.Scan) rowsReader {
+func protocolRows(scan *parquet.Scan) rowsReader {
 	reader, writer := scan.Column("protocol", "minReaderVersion"), scan.Column("protocol", "minWriterVersion")
-	readerFeatures, writerFeatures := scan.Column("protocol", "readerFeatures"), scan.Column("protocol", "writerFeatures")
+	readerFeatures := scan.Column("protocol", "readerFeatures")
+	writerFeatures := scan.Column("protocol", "writerFeatures")
 	return func(into *actions) error {
 		for row, more := reader.Next(); more; row, more = reader.Next() {
 			if readerVersion, _ := reader.Int(row); readerVersion > 0 {
 				writerVersion, _ := writer.Int(row)
-				into.protocol = &Protocol{int(readerVersion), int(writerVersion), listAt(readerFeatures, row), listAt(writerFeatures, row)}
+				into.protocol = &Protocol{
+					MinReaderVersion: int(readerVersion), ReaderFeatures: listAt(readerFeatures, row),
+					MinWriterVersion: int(writerVersion), WriterFeatures: listAt(writerFeatures, row),
+				}
 			}
 		}
 		return nil
 	}
 }
 
-func metadataRows(scan *columns.Scan) rowsReader {
-	column := func(name string) *columns.Column { return scan.Column("metaData", name) }
+func metadataRows(scan *parquet.Scan) rowsReader {
+	column := func(name string) *parquet.Column { return scan.Column("metaData", name) }
 	id, name, description := column("id"), column("name"), column("description")
 	schema, partitionColumns := column("schemaString"), column("partitionColumns")
 	provider := scan.Column("metaData", "format", "provider")
@@ -94,13 +100,14 @@ func metadataRows(scan *columns.Scan) rowsReader {
 	}
 }
 
-func sidecarRows(scan *columns.Scan) rowsReader {
+func sidecarRows(scan *parquet.Scan) rowsReader {
 	path, size := scan.Column("sidecar", "path"), scan.Column("sidecar", "sizeInBytes")
 	version := scan.Column("checkpointMetadata", "version")
 	return func(into *actions) error {
 		for row, more := path.Next(); more; row, more = path.Next() {
 			file := sidecar{path: path.String(row)}
-			if file.size, _ = size.Int(row); file != (sidecar{}) {
+			file.size, _ = size.Int(row)
+			if file != (sidecar{}) {
 				into.sidecars = append(into.sidecars, file)
 			}
 		}
@@ -113,10 +120,10 @@ func sidecarRows(scan *columns.Scan) rowsReader {
 	}
 }
 
-func (c *checkpointReader) addRows(scan *columns.Scan) rowsReader {
+func (c *checkpointReader) addRows(scan *parquet.Scan) rowsReader {
 	path, vectors := scan.Column("add", "path"), vectorColumnsOf(scan, "add")
 	keys, values := scan.Map("add", "partitionValues")
-	var size, stats, parsedRows *columns.Column
+	var size, stats, parsedRows *parquet.Column
 	if c.detail&Sizes != 0 {
 		size = scan.Column("add", "size")
 	}
@@ -127,16 +134,16 @@ func (c *checkpointReader) addRows(scan *columns.Scan) rowsReader {
 		list := c.newList(c.detail &^ Tombstones)
 		var file fileAction
 		for row, more := path.Next(); more; row, more = path.Next() {
-			var ok bool
+			uri, ok := path.Bytes(row)
 			// Some writers give every row an add, with nothing in it.
-			if file.uri, ok = path.Bytes(row); !ok && !keys.Defined(row) {
+			if !ok && !keys.Defined(row) {
 				continue
 			}
 			names, texts := keys.List(row), values.List(row)
 			if len(names) != len(texts) {
 				return errors.New("the keys and values of its partition values do not pair up")
 			}
-			file.values = file.values[:0]
+			file.uri, file.values = uri, file.values[:0]
 			for i, name := range names {
 				file.values = appendPair(file.values, name, texts[i])
 			}
@@ -151,7 +158,7 @@ func (c *checkpointReader) addRows(scan *columns.Scan) rowsReader {
 	}
 }
 
-func rowCountAt(parsed, stats *columns.Column, row int64) int64 {
+func rowCountAt(parsed, stats *parquet.Column, row int64) int64 {
 	if n, ok := parsed.Int(row); ok {
 		return n
 	}
@@ -161,7 +168,7 @@ func rowCountAt(parsed, stats *columns.Column, row int64) int64 {
 	return -1
 }
 
-func (c *checkpointReader) removeRows(scan *columns.Scan) rowsReader {
+func (c *checkpointReader) removeRows(scan *parquet.Scan) rowsReader {
 	path, deleted := scan.Column("remove", "path"), scan.Column("remove", "deletionTimestamp")
 	vectors := vectorColumnsOf(scan, "remove")
 	return func(into *actions) error {
@@ -179,12 +186,14 @@ func (c *checkpointReader) removeRows(scan *columns.Scan) rowsReader {
 }
 
 type vectorColumns struct {
-	storageType, location, offset, size, cardinality *columns.Column
+	storageType, location, offset, size, cardinality *parquet.Column
 }
 
-func vectorColumnsOf(scan *columns.Scan, action string) *vectorColumns {
-	column := func(name string) *columns.Column { return scan.Column(action, "deletionVector", name) }
-	return &vectorColumns{column("storageType"), column("pathOrInlineDv"), column("offset"), column("sizeInBytes"), column("cardinality")}
+func vectorColumnsOf(scan *parquet.Scan, action string) *vectorColumns {
+	column := func(name string) *parquet.Column { return scan.Column(action, "deletionVector", name) }
+	return &vectorColumns{
+		column("storageType"), column("pathOrInlineDv"), column("offset"), column("sizeInBytes"), column("cardinality"),
+	}
 }
 
 // at looks at two columns, so that damage to one cannot hide a vector.
@@ -206,7 +215,7 @@ func (v *vectorColumns) at(row int64) *DeletionVector {
 	return d
 }
 
-func listAt(column *columns.Column, row int64) []string {
+func listAt(column *parquet.Column, row int64) []string {
 	var list []string
 	for _, item := range column.List(row) {
 		list = append(list, string(item))

@@ -166,3 +166,16 @@ func TestPartsAndRowGroupsAreFetchedTogether(t *testing.T) {
 		equal(t, "round trips: hint, listing, footers, heads and files", time.Since(start), 5*time.Second)
 	})
 }
+
+func TestAPanicWhileReadingIsAnError(t *testing.T) {
+	f, urls := checkpointed(t, deltatest.Classic)
+	for _, url := range []string{urls[0], f.CommitURL(3)} {
+		f.spy.fail = func(request string) error {
+			if strings.HasSuffix(request, url) {
+				panic("out of order")
+			}
+			return nil
+		}
+		mentions(t, f.failure(deltalog.Latest), "panic: out of order")
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/storage"
 )
 
@@ -74,17 +75,19 @@ func (r *reader) readCommits(ctx context.Context, files []logFile) iter.Seq2[*ac
 
 // readJSON reads a commit, a compacted log or a JSON checkpoint. Its actions
 // are never nil.
-func (r *reader) readJSON(ctx context.Context, file logFile) (*actions, error) {
+func (r *reader) readJSON(ctx context.Context, file logFile) (found *actions, err error) {
+	found = &actions{}
+	defer panics.AsError(&err)
 	object, err := r.store.Get(ctx, r.url(file.File))
 	if errors.Is(err, storage.ErrNotFound) {
 		err = errReplaced
 	}
 	if err != nil {
-		return &actions{}, fetchError(file.File, err)
+		return found, fetchError(file.File, err)
 	}
 	defer func() { _ = object.Close() }()
 	if object.ETag != "" && file.ETag != "" && object.ETag != file.ETag {
-		return &actions{}, fetchError(file.File, errReplaced)
+		return found, fetchError(file.File, errReplaced)
 	}
 	return r.parseJSON(file.File, object)
 }
@@ -100,7 +103,8 @@ func (r *reader) parseJSON(name string, body io.Reader) (*actions, error) {
 	lines.Buffer(buffer[:], maxLineBytes+len("\r\n"))
 	lines.Split(splitLines())
 
-	p := &actionParser{detail: r.detail, addList: r.newList(r.detail &^ Tombstones), removeList: r.newList(r.detail &^ RowCounts)}
+	p := &actionParser{detail: r.detail}
+	p.addList, p.removeList = r.newList(r.detail&^Tombstones), r.newList(r.detail&^RowCounts)
 	var fault error
 	empty := true
 	for number := 1; lines.Scan(); number++ {
@@ -149,7 +153,8 @@ func splitLines() bufio.SplitFunc {
 // withRemedy completes the message for a damaged commit.
 func withRemedy(err error) error {
 	if isDamage(err) {
-		return fmt.Errorf("%w; if it is still being copied, try again, and otherwise restore it from a backup or an earlier object version", err)
+		return fmt.Errorf("%w; if it is still being copied, try again, "+
+			"and otherwise restore it from a backup or an earlier object version", err)
 	}
 	return err
 }

@@ -41,8 +41,8 @@ type ValueError struct {
 }
 
 func (e *ValueError) Error() string {
-	return fmt.Sprintf("file %.300q has the value %.100q in partition column %q, which is not a valid %s; rewrite or delete that partition",
-		e.Path, e.Value, e.Column, e.Type)
+	return fmt.Sprintf("file %.300q has the value %.100q in partition column %q, which is not a valid %s; "+
+		"rewrite or delete that partition", e.Path, e.Value, e.Column, e.Type)
 }
 
 // unsupported leaves the version for withHead to fill in.
@@ -78,5 +78,6 @@ func fetchError(name string, err error) error {
 }
 
 func notATable() error {
-	return fmt.Errorf("%w: it has no commits under _delta_log/; check the path, which must be the folder that holds _delta_log", ErrNotATable)
+	return fmt.Errorf("%w: it has no commits under _delta_log/; "+
+		"check the path, which must be the folder that holds _delta_log", ErrNotATable)
 }

@@ -10,26 +10,17 @@ import (
 const (
 	maxReaderVersion = 3
 	columnMapping    = "columnMapping"
-	notInLog         = "a catalog manages its commits, and the newest need not be in the log"
+	notInLog         = "manages its commits, and the newest need not be in the log"
 )
 
-// readerFeatures says what we do about each reader feature. One that is not
-// listed is refused.
-var readerFeatures = map[string]struct{ handling, refusal string }{
-	columnMapping:              {handling: "fields carry their physical names and ids"},
-	"deletionVectors":          {handling: "files carry their vectors, which are part of their identity"},
-	"timestampNtz":             {handling: "the kind TimestampNTZ"},
-	"typeWidening":             {handling: "types carry what they were widened from"},
-	"typeWidening-preview":     {handling: "as typeWidening"},
-	"v2Checkpoint":             {handling: "read, in JSON and Parquet, with sidecars"},
-	"vacuumProtocolCheck":      {handling: "asks nothing of readers"},
-	"variantType":              {handling: "the kind Variant"},
-	"variantType-preview":      {handling: "as variantType"},
-	"variantShredding":         {handling: "changes only how Variant columns are stored"},
-	"variantShredding-preview": {handling: "as variantShredding"},
-	"catalogManaged":           {refusal: notInLog},
-	"catalogOwned-preview":     {refusal: notInLog},
+// readerFeatures are the ones that we read. Any other is refused.
+var readerFeatures = []string{
+	columnMapping, "deletionVectors", "timestampNtz", "typeWidening", "typeWidening-preview", "v2Checkpoint",
+	"vacuumProtocolCheck", "variantType", "variantType-preview", "variantShredding", "variantShredding-preview",
 }
+
+// catalogFeatures are refused even where only writers are said to need them.
+var catalogFeatures = []string{"catalogManaged", "catalogOwned-preview"}
 
 // coordinatorProperties start the properties that hand a table's commits to a
 // coordinator. The previews that use them are mere writer features, yet they
@@ -54,19 +45,21 @@ func (p Protocol) Features() []string {
 func (p Protocol) check() error {
 	var reasons []string
 	if p.MinReaderVersion > maxReaderVersion {
-		reasons = append(reasons, fmt.Sprintf("it needs reader version %d, and the highest known is %d", p.MinReaderVersion, maxReaderVersion))
+		reasons = append(reasons, fmt.Sprintf("it needs reader version %d, and the highest known is %d",
+			p.MinReaderVersion, maxReaderVersion))
 	}
 	features := p.Features()
 	for _, name := range p.WriterFeatures {
-		if readerFeatures[name].refusal != "" && !slices.Contains(features, name) {
+		if slices.Contains(catalogFeatures, name) && !slices.Contains(features, name) {
 			features = append(features, name)
 		}
 	}
 	for _, name := range features {
-		if feature, known := readerFeatures[name]; !known {
+		switch {
+		case slices.Contains(catalogFeatures, name):
+			reasons = append(reasons, fmt.Sprintf("it has the feature %s: a catalog %s", name, notInLog))
+		case !slices.Contains(readerFeatures, name):
 			reasons = append(reasons, fmt.Sprintf("it needs the unknown reader feature %.100q", name))
-		} else if feature.refusal != "" {
-			reasons = append(reasons, fmt.Sprintf("it has the feature %s: %s", name, feature.refusal))
 		}
 	}
 	if len(reasons) > 0 {
@@ -83,7 +76,7 @@ func (m *metadataAction) check() error {
 		for prefix, feature := range coordinatorProperties {
 			suffix, found := strings.CutPrefix(key, prefix)
 			if found && (suffix == "" || suffix[0] == '-') && m.Configuration[key] != "" {
-				return unsupported("it uses the feature %s (%.100q is set): a coordinator manages its commits, and the newest need not be in the log", feature, key)
+				return unsupported("it uses the feature %s (%.100q is set): a coordinator %s", feature, key, notInLog)
 			}
 		}
 	}

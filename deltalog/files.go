@@ -102,9 +102,12 @@ func (b *listBuilder) add(file *fileAction) error {
 	start := len(b.paths)
 	b.paths = appendPath(b.paths, b.root, file.uri)
 	b.pairs = append(b.pairs, file.values...)
+	hash := uint32(maphash.Bytes(pathSeed, b.paths[start:]))
 	// Until the block is sealed, values is where the file's pairs end.
-	b.entries = append(b.entries, entry{uint32(len(b.paths)), uint32(maphash.Bytes(pathSeed, b.paths[start:])), uint32(len(b.pairs))})
-	b.sizes, b.rows, b.deleted = append(b.sizes, file.size), append(b.rows, file.rows), append(b.deleted, file.deleted)
+	b.entries = append(b.entries, entry{uint32(len(b.paths)), hash, uint32(len(b.pairs))})
+	b.sizes = append(b.sizes, file.size)
+	b.rows = append(b.rows, file.rows)
+	b.deleted = append(b.deleted, file.deleted)
 	b.vectors = append(b.vectors, file.vector)
 	if len(b.entries) == blockFiles || len(b.paths)+len(b.pairs) > 4<<20 {
 		b.seal()
@@ -160,7 +163,8 @@ func (v *valueSets) intern(entries []entry, pairs []byte) {
 		set := pairs[start:entries[i].values]
 		if i == 0 || !bytes.Equal(set, previous) {
 			var known bool
-			if id, known = v.ids[string(set)]; !known {
+			id, known = v.ids[string(set)]
+			if !known {
 				id = uint32(len(v.pairs))
 				v.pairs = append(v.pairs, string(set))
 				v.ids[v.pairs[id]] = id

@@ -34,7 +34,8 @@ func (l *Log) History(ctx context.Context, limit int) ([]Commit, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.Reverse(files); limit > 0 {
+	slices.Reverse(files)
+	if limit > 0 {
 		files = files[:min(limit, len(files))]
 	}
 	history := make([]Commit, 0, len(files))
@@ -45,12 +46,14 @@ func (l *Log) History(ctx context.Context, limit int) ([]Commit, error) {
 		if err != nil {
 			return nil, withHead(withRemedy(err), Head{Mark: file.Mark})
 		}
-		if inCommit = inCommit && found.info.inCommitTimestamp != 0; inCommit {
+		inCommit = inCommit && found.info.inCommitTimestamp != 0
+		if inCommit {
 			file.Modified = time.UnixMilli(found.info.inCommitTimestamp).UTC()
 		}
 		history = append(history, Commit{
 			Version: file.Version, Time: file.Modified, Operation: found.info.operation, Engine: found.info.engine,
-			Added: found.adds.count(), Removed: found.removes.count(), BytesAdded: found.adds.bytes(), BytesRemoved: found.removes.bytes(),
+			Added: found.adds.count(), Removed: found.removes.count(),
+			BytesAdded: found.adds.bytes(), BytesRemoved: found.removes.bytes(),
 		})
 	}
 	return history, nil
@@ -118,11 +121,13 @@ func (l *Log) VersionAt(ctx context.Context, t time.Time) (int64, error) {
 	if n > 0 {
 		return files[split+n-1].Version, nil
 	}
-	if n = sort.Search(split, func(i int) bool { return files[i].Modified.After(t) }); n > 0 {
+	n = sort.Search(split, func(i int) bool { return files[i].Modified.After(t) })
+	if n > 0 {
 		return files[n-1].Version, nil
 	}
 	return 0, fmt.Errorf("%w: %s is before the oldest commit in the log, version %d of %s; choose a later time",
-		ErrNoSuchVersion, t.UTC().Format(time.RFC3339Nano), files[0].Version, files[0].Modified.Format(time.RFC3339Nano))
+		ErrNoSuchVersion, t.UTC().Format(time.RFC3339Nano),
+		files[0].Version, files[0].Modified.Format(time.RFC3339Nano))
 }
 
 func inCommitTimestampsSince(m Metadata) (version int64, enabled bool) {
@@ -141,7 +146,8 @@ func (l *Log) searchInCommit(ctx context.Context, files []logFile, t time.Time) 
 			return true
 		}
 		var found *actions
-		if found, err = r.readJSON(ctx, files[i]); found.info.inCommitTimestamp != 0 {
+		found, err = r.readJSON(ctx, files[i])
+		if found.info.inCommitTimestamp != 0 {
 			files[i].Modified = time.UnixMilli(found.info.inCommitTimestamp).UTC()
 		}
 		err = withHead(withRemedy(err), Head{Mark: files[i].Mark})

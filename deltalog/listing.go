@@ -89,7 +89,8 @@ func (l *Log) listSome(ctx context.Context, from, through int64, limit int) (fou
 		if ok {
 			found.add(logFile{Mark{version, name, info.ETag, info.Modified}, version, info.Size})
 		}
-		if limit--; limit == 0 {
+		limit--
+		if limit == 0 {
 			return found, true, nil
 		}
 	}
@@ -102,13 +103,15 @@ func (s *listing) add(file logFile) {
 		s.commits = append(s.commits, file)
 	case suffix == ".crc":
 	case suffix == ".checkpoint.parquet" || uuidPattern.MatchString(suffix):
-		s.checkpoints = append(s.checkpoints, checkpoint{file.Version, []logFile{file}, suffix != ".checkpoint.parquet"})
+		uuidNamed := suffix != ".checkpoint.parquet"
+		s.checkpoints = append(s.checkpoints, checkpoint{file.Version, []logFile{file}, uuidNamed})
 	case partPattern.MatchString(suffix):
 		m := partPattern.FindStringSubmatch(suffix)
 		part, _ := strconv.ParseInt(m[1], 10, 64)
 		parts, _ := strconv.ParseInt(m[2], 10, 64)
 		if key := [2]int64{file.Version, parts}; part == int64(len(s.partial[key]))+1 {
-			if s.partial[key] = append(s.partial[key], file); part == parts {
+			s.partial[key] = append(s.partial[key], file)
+			if part == parts {
 				s.checkpoints = append(s.checkpoints, checkpoint{version: file.Version, parts: s.partial[key]})
 			}
 		}

@@ -95,7 +95,8 @@ func resolve(root, name string, absolute bool) string {
 	switch {
 	case absolute:
 		url := name
-		if origin, name = splitURL(url); origin != "file://" && !strings.HasPrefix(origin, "s3://") {
+		origin, name = splitURL(url)
+		if origin != "file://" && !strings.HasPrefix(origin, "s3://") {
 			return url
 		}
 	case !strings.HasPrefix(name, "/"):
@@ -104,7 +105,8 @@ func resolve(root, name string, absolute bool) string {
 	// The root itself is never cleaned: it names real keys, however odd.
 	url := origin + name
 	if rest, under := strings.CutPrefix(url, root+"/"); under {
-		if rest = path.Clean("./" + rest); rest != ".." && !strings.HasPrefix(rest, "../") {
+		rest = path.Clean("./" + rest)
+		if rest != ".." && !strings.HasPrefix(rest, "../") {
 			return relative(root, root+"/"+rest)
 		}
 	}
@@ -126,7 +128,8 @@ func splitURL(url string) (origin, path string) {
 		host, _, _ = strings.Cut(rest, "/")
 		path = rest[len(host):]
 	}
-	switch scheme = strings.ToLower(scheme); {
+	scheme = strings.ToLower(scheme)
+	switch {
 	case scheme == "s3a" || scheme == "s3n":
 		scheme = "s3"
 	case scheme == "file" && host == "localhost":

@@ -55,9 +55,11 @@ func (l *Log) locate(ctx context.Context, found *listing, version int64) (Mark, 
 		return Mark{}, err
 	}
 	if version > newest.Version {
-		return Mark{}, fmt.Errorf("%w: %d is after the newest; choose one up to %d", ErrNoSuchVersion, version, newest.Version)
+		return Mark{}, fmt.Errorf("%w: %d is after the newest; choose one up to %d",
+			ErrNoSuchVersion, version, newest.Version)
 	}
-	return Mark{}, fmt.Errorf("%w: %d is no longer in the log; choose a later one, up to %d", ErrNoSuchVersion, version, newest.Version)
+	return Mark{}, fmt.Errorf("%w: %d is no longer in the log; choose a later one, up to %d",
+		ErrNoSuchVersion, version, newest.Version)
 }
 
 // replay reconciles actions from the newest to the oldest, so that the first
@@ -99,13 +101,16 @@ func (r *replay) applySegments(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := r.applyCommits(ctx, s.commits); err != nil || s.checkpoint == nil || r.satisfied() {
+		err = r.applyCommits(ctx, s.commits)
+		if err != nil || s.checkpoint == nil || r.satisfied() {
 			return err
 		}
-		if err = r.applyCheckpoint(ctx, s.checkpoint); !isDamage(err) {
+		err = r.applyCheckpoint(ctx, s.checkpoint)
+		if !isDamage(err) {
 			return err
 		}
-		r.passedOver[s.checkpoint.parts[0].File], r.damage = true, append(r.damage, err)
+		r.passedOver[s.checkpoint.parts[0].File] = true
+		r.damage = append(r.damage, err)
 	}
 }
 
@@ -128,9 +133,11 @@ func (r *replay) nextSegment(ctx context.Context) (segment, error) {
 	gap, isGap := errors.AsType[*gapError](err)
 	switch {
 	case isGap && len(r.damage) > 0:
-		return s, fmt.Errorf("%w, and the commits that it covers are no longer all there; restore it from a backup or an earlier object version", r.damage[0])
+		return s, fmt.Errorf("%w, and the commits that it covers are no longer all there; "+
+			"restore it from a backup or an earlier object version", r.damage[0])
 	case isGap && r.timeTravel && gap.missing == 0:
-		return s, fmt.Errorf("%w: the commits before %d have been cleaned up, and no checkpoint covers them; choose a later one", ErrNoSuchVersion, r.mark.Version)
+		return s, fmt.Errorf("%w: the commits before %d have been cleaned up, and no checkpoint covers them; "+
+			"choose a later one", ErrNoSuchVersion, r.mark.Version)
 	}
 	return s, err
 }
@@ -153,7 +160,8 @@ func (r *replay) applyCommits(ctx context.Context, files []logFile) error {
 		}
 		// A commit has no order. If it both adds and removes a file, the file is live.
 		r.live = append(r.live, r.unseen(commit.adds, true)...)
-		if removed := r.unseen(commit.removes, true); r.detail&Tombstones != 0 {
+		removed := r.unseen(commit.removes, true)
+		if r.detail&Tombstones != 0 {
 			r.removed = append(r.removed, removed...)
 		}
 	}
@@ -218,7 +226,8 @@ func (r *replay) unseen(files fileList, remember bool) fileList {
 
 func (r *replay) snapshot() (*Snapshot, error) {
 	if err := r.missing(); err != nil {
-		return nil, fmt.Errorf("the log is damaged up to _delta_log/%s (%w); restore its first commit or a checkpoint", r.mark.File, err)
+		return nil, fmt.Errorf("the log is damaged up to _delta_log/%s (%w); restore its first commit or a checkpoint",
+			r.mark.File, err)
 	}
 	s := &Snapshot{Head: r.head(r.mark), Checkpoint: r.checkpoint}
 	for _, damage := range r.damage {

@@ -65,7 +65,8 @@ func (s *scanner) null() bool { return s.word("null") }
 
 // end checks that nothing follows the value, and returns the first error.
 func (s *scanner) end() error {
-	if s.peek(); s.pos < len(s.data) {
+	s.peek()
+	if s.pos < len(s.data) {
 		s.expected("the end of the JSON")
 	}
 	return s.err
@@ -100,7 +101,8 @@ func (s *scanner) open(opening, closing byte) bool {
 	if s.accept(closing) {
 		return false
 	}
-	if s.depth++; s.depth > maxJSONDepth {
+	s.depth++
+	if s.depth > maxJSONDepth {
 		s.fail(unsupported("its JSON is nested deeper than the limit of %d levels", maxJSONDepth))
 	}
 	return s.err == nil

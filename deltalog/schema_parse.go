@@ -23,7 +23,8 @@ var (
 func ParseSchema(h Head) (Schema, error) {
 	schema, err := parseSchema(h)
 	if _, refused := errors.AsType[*UnsupportedError](err); err != nil && !refused {
-		return Schema{}, fmt.Errorf("the schema at version %d is not valid (%w); have the table's writer commit a valid one", h.Version, err)
+		return Schema{}, fmt.Errorf("the schema at version %d is not valid (%w); "+
+			"have the table's writer commit a valid one", h.Version, err)
 	}
 	return schema, withHead(err, h)
 }
@@ -73,7 +74,8 @@ func splitColumns(s Schema, partitionColumns []string) (Schema, error) {
 		if taken[i] {
 			return Schema{}, fmt.Errorf("the partition column %.100q is named twice", name)
 		}
-		taken[i], s.Partition = true, append(s.Partition, s.Columns[i])
+		taken[i] = true
+		s.Partition = append(s.Partition, s.Columns[i])
 	}
 	for i, column := range s.Columns {
 		if !taken[i] {

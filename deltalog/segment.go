@@ -54,12 +54,14 @@ func (s *listing) segment(version int64, passedOver map[string]bool) (segment, e
 // gets closest to limit. Commits come first because they are the record, and a
 // compacted log is another program's summary of them.
 func (s *listing) cover(version, limit int64) (best logFile, ok bool) {
-	i, ok := slices.BinarySearchFunc(s.commits, version, func(f logFile, v int64) int { return cmp.Compare(f.Version, v) })
+	byVersion := func(f logFile, v int64) int { return cmp.Compare(f.Version, v) }
+	i, ok := slices.BinarySearchFunc(s.commits, version, byVersion)
 	if ok {
 		return s.commits[i], true
 	}
 	for _, file := range s.compactions {
-		if file.first <= version && version <= file.Version && file.Version <= limit && (!ok || file.Version > best.Version) {
+		spans := file.first <= version && version <= file.Version && file.Version <= limit
+		if spans && (!ok || file.Version > best.Version) {
 			best, ok = file, true
 		}
 	}

@@ -60,7 +60,8 @@ func (p *schemaParser) typeChangeList(depth int) (changes []typeChange) {
 func (c typeChange) record(f *Field) error {
 	t := &f.Type
 	for step := range strings.FieldsFuncSeq(c.fieldPath, func(r rune) bool { return r == '.' }) {
-		if t = map[string]*Type{"element": t.Element, "key": t.Key, "value": t.Value}[step]; t == nil {
+		t = map[string]*Type{"element": t.Element, "key": t.Key, "value": t.Value}[step]
+		if t == nil {
 			return fmt.Errorf("%.100q records a type change at %.100q, which it does not have", f.Name, c.fieldPath)
 		}
 	}
@@ -68,7 +69,8 @@ func (c typeChange) record(f *Field) error {
 	case c.from.Kind == Void || sameType(c.from, c.to):
 		// No file holds a void, and a change of length or collation is none to us.
 	case !widens(c.from, c.to):
-		return unsupported("column %.100q was changed from %.100q to %.100q, which is not a known type widening", f.Name, c.from, c.to)
+		return unsupported("column %.100q was changed from %.100q to %.100q, which is not a known type widening",
+			f.Name, c.from, c.to)
 	case !slices.ContainsFunc(t.WidenedFrom, func(known Type) bool { return sameType(known, c.from) }):
 		t.WidenedFrom = append(t.WidenedFrom, c.from)
 	}

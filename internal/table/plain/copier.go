@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/parquet/parquetfile"
+	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/storage"
 )
 
@@ -62,20 +62,24 @@ func (c *Copier) size(ctx context.Context, f deltalog.File) (int64, error) {
 	return info.Size, err
 }
 
-// open reads the footer of a data file.
-func (c *Copier) open(ctx context.Context, f deltalog.File) (*parquetfile.File, error) {
+// reader reads ranges of a data file of a known size.
+func (c *Copier) reader(f deltalog.File, size int64) parquet.ReadFunc {
+	url := deltalog.URL(c.root, f.Path)
+	return func(ctx context.Context, p []byte, offset int64) error {
+		err := c.store.ReadAt(ctx, url, p, offset)
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			return fmt.Errorf("%w: it is shorter than the %d bytes that the log records", parquet.ErrDamaged, size)
+		}
+		return err
+	}
+}
+
+func (c *Copier) openFooter(ctx context.Context, f deltalog.File) (*parquet.File, error) {
 	size, err := c.size(ctx, f)
 	if err != nil {
 		return nil, err
 	}
-	url := deltalog.URL(c.root, f.Path)
-	return parquetfile.Open(ctx, size, func(ctx context.Context, p []byte, offset int64) error {
-		err := c.store.ReadAt(ctx, url, p, offset)
-		if errors.Is(err, io.ErrUnexpectedEOF) {
-			return fmt.Errorf("%w: it is shorter than the %d bytes that the log records", parquetfile.ErrDamaged, size)
-		}
-		return err
-	})
+	return parquet.OpenFooter(ctx, size, c.reader(f, size))
 }
 
 const restore = "restore it from a backup, or RESTORE the table to a version without it"
@@ -85,10 +89,11 @@ func fileError(f deltalog.File, err error) error {
 	switch {
 	case errors.Is(err, storage.ErrNotFound):
 		return fmt.Errorf("data file %q is missing (%w): %s", f.Path, err, restore)
-	case errors.Is(err, parquetfile.ErrDamaged):
+	case errors.Is(err, parquet.ErrDamaged):
 		return fmt.Errorf("data file %q: %w: %s", f.Path, err, restore)
 	case errors.Is(err, errors.ErrUnsupported):
-		return fmt.Errorf("data file %q: %w: rewrite it with the table's writer, as OPTIMIZE or REORG TABLE does", f.Path, err)
+		return fmt.Errorf("data file %q: %w: rewrite it with the table's writer, as OPTIMIZE or REORG TABLE does",
+			f.Path, err)
 	}
 	return fmt.Errorf("data file %q: %w", f.Path, err)
 }

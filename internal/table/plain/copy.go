@@ -9,6 +9,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/internal/table/vector"
 	"github.com/deltasync/deltasync/storage"
 )
@@ -16,8 +17,8 @@ import (
 // smallFileBytes is the size up to which a copy takes too little memory to queue.
 const smallFileBytes = 1 << 20
 
-// turns bounds memory by the process, which may sync several tables at once.
-var turns = make(chan struct{}, 4)
+// copySlots bounds memory by the process, which may sync several tables at once.
+var copySlots = make(chan struct{}, 4)
 
 // Copy writes the plain copy of f to url. It is safe to retry: the copy appears
 // whole or not at all, and is the same each time. f.Size may be 0 for unknown.
@@ -27,13 +28,13 @@ func (c *Copier) Copy(ctx context.Context, f deltalog.File, url string) (err err
 	}
 	if f.Size > smallFileBytes {
 		select {
-		case turns <- struct{}{}:
-			defer func() { <-turns }()
+		case copySlots <- struct{}{}:
+			defer func() { <-copySlots }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	file, err := c.open(ctx, f)
+	file, err := parquet.Open(ctx, f.Size, c.reader(f, f.Size))
 	if err == nil {
 		err = c.project(file.Schema)
 	}
@@ -46,7 +47,8 @@ func (c *Copier) Copy(ctx context.Context, f deltalog.File, url string) (err err
 			return vectorError(f, err)
 		}
 	}
-	if err := c.store.Upload(ctx, url, func(w io.Writer) error { return file.Rewrite(ctx, w, deleted) }); err != nil {
+	err = c.store.Upload(ctx, url, func(w io.Writer) error { return file.Rewrite(ctx, w, deleted) })
+	if err != nil {
 		return fileError(f, err)
 	}
 	return nil

@@ -99,6 +99,16 @@ func TestCopyErrors(t *testing.T) {
 	}
 }
 
+func TestAPageThatIsCarriedOverIsChecked(t *testing.T) {
+	data := writeColumn(t, parquet.Int(64), valuesOf[int64](1, 2, 3))
+	page := chunkBytes(t, data, 0)
+	page[len(page)-1] ^= 1
+	_, err := newTable(t, data).tryCopy(t, deltalog.MappingName, mapped("renamed", "c", 1, long))
+	if !hasRemedy(err) || !strings.Contains(err.Error(), "a page fails its checksum") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func hasRemedy(err error) bool {
 	return err != nil && (strings.Contains(err.Error(), "restore it") || strings.Contains(err.Error(), "rewrite it"))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"math/big"
 	"os"
 	"path/filepath"
@@ -33,7 +34,7 @@ func TestCopiesHoldWhatSparkReads(t *testing.T) {
 		"widening_readable":       {},
 	} {
 		t.Run(name, func(t *testing.T) {
-			path := filepath.Join("..", "..", "testdata", name)
+			path := filepath.Join("..", "..", "..", "testdata", name)
 			causes, rows := copyTable(t, path)
 			if diff := cmp.Diff(want, causes); diff != "" {
 				t.Errorf("misread files (-want +got):\n%s", diff)
@@ -42,6 +43,27 @@ func TestCopiesHoldWhatSparkReads(t *testing.T) {
 				t.Errorf("rows (-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestAFlippedBitInSparksPageIsNotCopied(t *testing.T) {
+	folder := t.TempDir()
+	check(t, os.CopyFS(folder, os.DirFS(filepath.Join("..", "..", "..", "testdata", "column_mapping_name"))))
+	url, err := storage.ParseURL(folder)
+	check(t, err)
+	snapshot, err := deltalog.New(storage.Local{}, url).Snapshot(t.Context(), deltalog.Latest, deltalog.Files)
+	check(t, err)
+	names, err := fs.Glob(os.DirFS(folder), "yl/part-00000-9b370d8c-*")
+	check(t, err)
+	data, err := os.ReadFile(filepath.Join(folder, names[0]))
+	check(t, err)
+	data[37] ^= 1 // Unchecked, the id 2 reads 65538.
+	check(t, os.WriteFile(filepath.Join(folder, names[0]), data, 0o600))
+
+	copier := plain.New(storage.Local{}, url, snapshot.Head, snapshot.Schema)
+	err = copier.Copy(t.Context(), deltalog.File{Path: names[0]}, url+"/copy.parquet")
+	if !hasRemedy(err) || !strings.Contains(err.Error(), "a page fails its checksum") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/parquet/parquetfile"
+	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/storage"
 )
 
@@ -51,7 +51,7 @@ func (c *Copier) Judge(ctx context.Context, f deltalog.File) (*Misread, error) {
 	if !c.ReadsFooters() {
 		return c.renamed, nil
 	}
-	file, err := c.open(ctx, f)
+	file, err := c.openFooter(ctx, f)
 	if errors.Is(err, storage.ErrNotFound) && !c.readsFooters {
 		return nil, nil // As without JudgeVariants: the engine says that it is missing.
 	}
@@ -72,7 +72,8 @@ func hasDeletedRows(f deltalog.File) bool {
 
 func firstRenamed(columns []deltalog.Field) *Misread {
 	for p := range places(columns) {
-		if strings.ToLower(p.field.Name) != strings.ToLower(p.field.PhysicalName) { //nolint:staticcheck // Engines lower names; EqualFold equates more.
+		//nolint:staticcheck // Engines lower names; EqualFold equates more.
+		if strings.ToLower(p.field.Name) != strings.ToLower(p.field.PhysicalName) {
 			return storedAs(p, p.field.PhysicalName)
 		}
 	}
@@ -95,7 +96,7 @@ func mayHoldMisreadType(columns []deltalog.Field) bool {
 }
 
 // judgeNode compares what a plain reader and a Delta reader make of n.
-func (c *Copier) judgeNode(n *parquetfile.Node, p place) *Misread {
+func (c *Copier) judgeNode(n *parquet.Node, p place) *Misread {
 	switch {
 	case len(p.typ.WidenedFrom) > 0:
 		held := typeOf(n)
@@ -105,7 +106,7 @@ func (c *Copier) judgeNode(n *parquetfile.Node, p place) *Misread {
 		return nil
 	case !fits(n, p.typ):
 		return nil // Every reader fails on this alike.
-	case n.Shape == parquetfile.Struct:
+	case n.Shape == parquet.Struct:
 		return c.judgeFields(n, p)
 	}
 	children := p.children()
@@ -117,7 +118,7 @@ func (c *Copier) judgeNode(n *parquetfile.Node, p place) *Misread {
 	return nil
 }
 
-func (c *Copier) judgeFields(n *parquetfile.Node, p place) *Misread {
+func (c *Copier) judgeFields(n *parquet.Node, p place) *Misread {
 	stored := fieldsOf(n)
 	for _, child := range p.children() {
 		right, read := stored.holding(child.field, c.schema.Mapping), stored.named(child.field.Name)
@@ -125,7 +126,8 @@ func (c *Copier) judgeFields(n *parquetfile.Node, p place) *Misread {
 		case right == nil && read == nil:
 			continue
 		case right == nil:
-			return &Misread{ColumnMapping, fmt.Sprintf("column %q shares its name with a stored field that lacks its id", child)}
+			detail := fmt.Sprintf("column %q shares its name with a stored field that lacks its id", child)
+			return &Misread{ColumnMapping, detail}
 		case right != read:
 			return storedAs(child, right.Name)
 		}

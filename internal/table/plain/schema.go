@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/parquet/parquetfile"
+	"github.com/deltasync/deltasync/internal/parquet"
 )
 
 // place is a column, or anything nested in one.
@@ -60,13 +60,13 @@ func (p place) descend(yield func(place) bool) bool {
 
 // fields finds the fields of one struct of a file.
 type fields struct {
-	byID   map[int32]*parquetfile.Node
-	byName map[string]*parquetfile.Node
-	folded map[string]*parquetfile.Node
+	byID   map[int32]*parquet.Node
+	byName map[string]*parquet.Node
+	folded map[string]*parquet.Node
 }
 
-func fieldsOf(n *parquetfile.Node) fields {
-	f := fields{map[int32]*parquetfile.Node{}, map[string]*parquetfile.Node{}, map[string]*parquetfile.Node{}}
+func fieldsOf(n *parquet.Node) fields {
+	f := fields{map[int32]*parquet.Node{}, map[string]*parquet.Node{}, map[string]*parquet.Node{}}
 	for _, child := range n.Children {
 		if child.ID != 0 {
 			f.byID[child.ID] = child
@@ -78,7 +78,7 @@ func fieldsOf(n *parquetfile.Node) fields {
 }
 
 // named ignores case, as Delta and the engines do, but prefers an exact match.
-func (f fields) named(name string) *parquetfile.Node {
+func (f fields) named(name string) *parquet.Node {
 	if n := f.byName[name]; n != nil {
 		return n
 	}
@@ -86,7 +86,7 @@ func (f fields) named(name string) *parquetfile.Node {
 }
 
 // holding returns the node that a Delta reader takes for field, or nil.
-func (f fields) holding(field deltalog.Field, mapping deltalog.ColumnMapping) *parquetfile.Node {
+func (f fields) holding(field deltalog.Field, mapping deltalog.ColumnMapping) *parquet.Node {
 	if mapping == deltalog.MappingID {
 		return f.byID[field.ID]
 	}
@@ -94,14 +94,14 @@ func (f fields) holding(field deltalog.Field, mapping deltalog.ColumnMapping) *p
 }
 
 // fits reports whether a node is nested the way a type is.
-func fits(n *parquetfile.Node, t deltalog.Type) bool {
+func fits(n *parquet.Node, t deltalog.Type) bool {
 	switch t.Kind {
 	case deltalog.Struct:
-		return n.Shape == parquetfile.Struct
+		return n.Shape == parquet.Struct
 	case deltalog.Array:
-		return n.Shape == parquetfile.List
+		return n.Shape == parquet.List
 	case deltalog.Map:
-		return n.Shape == parquetfile.Map
+		return n.Shape == parquet.Map
 	}
-	return n.Shape == parquetfile.Leaf
+	return n.Shape == parquet.Leaf
 }

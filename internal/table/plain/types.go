@@ -8,7 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/parquet/parquetfile"
+	"github.com/deltasync/deltasync/internal/parquet"
 )
 
 // The most digits that a decimal stored as an integer has.
@@ -39,12 +39,12 @@ func engineWidens(from, to deltalog.Type, storedAsBytes bool) bool {
 }
 
 // typeOf returns the type that a node holds, as far as widening tells types apart.
-func typeOf(n *parquetfile.Node) deltalog.Type {
-	if n.Shape != parquetfile.Leaf {
+func typeOf(n *parquet.Node) deltalog.Type {
+	if n.Shape != parquet.Leaf {
 		return deltalog.Type{Kind: "a group"}
 	}
 	physical := n.Type.Type.V
-	switch t := parquetfile.Annotation(n.Type).(type) {
+	switch t := parquet.Annotation(n.Type).(type) {
 	case *format.DecimalType:
 		return deltalog.Type{Kind: deltalog.Decimal, Precision: int(t.Precision), Scale: int(t.Scale)}
 	case *format.IntType:
@@ -118,7 +118,8 @@ func parquetType(t deltalog.Type) format.SchemaElement {
 	case deltalog.Date:
 		return converted(format.Int32, &format.DateType{}, deprecated.Date)
 	case deltalog.Timestamp:
-		return converted(format.Int64, &format.TimestampType{IsAdjustedToUTC: true, Unit: micros}, deprecated.TimestampMicros)
+		instant := &format.TimestampType{IsAdjustedToUTC: true, Unit: micros}
+		return converted(format.Int64, instant, deprecated.TimestampMicros)
 	case deltalog.TimestampNTZ:
 		return converted(format.Int64, &format.TimestampType{Unit: micros}, deprecated.TimestampMicros)
 	}
@@ -126,7 +127,8 @@ func parquetType(t deltalog.Type) format.SchemaElement {
 }
 
 func decimalType(precision, scale int32) format.SchemaElement {
-	e := converted(format.FixedLenByteArray, &format.DecimalType{Precision: precision, Scale: scale}, deprecated.Decimal)
+	decimal := &format.DecimalType{Precision: precision, Scale: scale}
+	e := converted(format.FixedLenByteArray, decimal, deprecated.Decimal)
 	e.Precision, e.Scale = thrift.New(precision), thrift.New(scale)
 	switch {
 	case precision <= int32Digits:
@@ -144,7 +146,9 @@ func annotated(physical format.Type, logical format.LogicalTypeValue) format.Sch
 }
 
 // converted adds the annotation that older readers go by.
-func converted(physical format.Type, logical format.LogicalTypeValue, legacy deprecated.ConvertedType) format.SchemaElement {
+func converted(
+	physical format.Type, logical format.LogicalTypeValue, legacy deprecated.ConvertedType,
+) format.SchemaElement {
 	e := annotated(physical, logical)
 	e.ConvertedType.Set(legacy)
 	return e

@@ -1,12 +1,13 @@
 package plain
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/parquet/parquetfile"
+	"github.com/deltasync/deltasync/internal/parquet"
 )
 
 // JudgeVariants has Judge also find files with Parquet's VARIANT annotation, which
@@ -20,15 +21,13 @@ func (c *Copier) JudgeVariants() {
 
 // unmarkVariants leaves each variant the bare group that earlier writers made of
 // it, and returns the verdict on a file that had any.
-func unmarkVariants(n *parquetfile.Node) (verdict *Misread) {
+func unmarkVariants(n *parquet.Node) (verdict *Misread) {
 	if _, marked := n.Type.LogicalType.Value.(*format.VariantType); marked {
 		n.Type.LogicalType = format.LogicalType{}
 		verdict = &Misread{Variant, fmt.Sprintf("field %q is annotated as a variant", n.Name)}
 	}
 	for _, child := range n.Children {
-		if inner := unmarkVariants(child); verdict == nil {
-			verdict = inner
-		}
+		verdict = cmp.Or(verdict, unmarkVariants(child))
 	}
 	return verdict
 }

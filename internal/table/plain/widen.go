@@ -8,8 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/parquet/column"
-	"github.com/deltasync/deltasync/internal/parquet/parquetfile"
+	"github.com/deltasync/deltasync/internal/parquet"
 )
 
 const (
@@ -18,7 +17,7 @@ const (
 )
 
 // widen gives a leaf the type of its place.
-func widen(n *parquetfile.Node, p place) error {
+func widen(n *parquet.Node, p place) error {
 	held := typeOf(n)
 	if held.Kind == deltalog.Void || typeTag(held) == typeTag(p.typ) {
 		return nil
@@ -26,14 +25,14 @@ func widen(n *parquetfile.Node, p place) error {
 	target := parquetType(p.typ)
 	convert, ok := converter(n.Type, target, held, p.typ)
 	if !ok {
-		return column.Damaged("column %q is stored as %s, which does not widen to %s", p, held, p.typ)
+		return parquet.Damaged("column %q is stored as %s, which does not widen to %s", p, held, p.typ)
 	}
 	n.Type, n.Convert = target, convert
 	return nil
 }
 
 // converter returns nil where the stored values are right as they are.
-func converter(source, target format.SchemaElement, from, to deltalog.Type) (_ column.Converter, ok bool) {
+func converter(source, target format.SchemaElement, from, to deltalog.Type) (_ parquet.Converter, ok bool) {
 	isInt32 := source.Type.V == format.Int32
 	isSmall := isInt32 && (from.Kind == deltalog.Byte || from.Kind == deltalog.Short || from.Kind == deltalog.Integer)
 	switch {
@@ -68,18 +67,19 @@ func floatToDouble(dst, v []byte) ([]byte, error) {
 func dateToTimestamp(dst, v []byte) ([]byte, error) {
 	days := int32At(v)
 	if max(days, -days) > math.MaxInt64/microsPerDay {
-		return nil, column.Damaged("day %d is beyond the range of a timestamp", days)
+		return nil, parquet.Damaged("day %d is beyond the range of a timestamp", days)
 	}
 	return appendInt64(dst, days*microsPerDay), nil
 }
 
-func decimalConverter(source, target format.SchemaElement, from, to deltalog.Type) (_ column.Converter, ok bool) {
+func decimalConverter(source, target format.SchemaElement, from, to deltalog.Type) (_ parquet.Converter, ok bool) {
 	shift := to.Scale - from.Scale
 	read := unscaledReader(source)
 	if read == nil || shift < 0 || shift > to.Precision || to.Precision > maxPrecision {
 		return nil, false
 	}
-	sameForm := source.Type == target.Type && (target.Type.V != format.FixedLenByteArray || source.TypeLength == target.TypeLength)
+	sameForm := source.Type == target.Type &&
+		(target.Type.V != format.FixedLenByteArray || source.TypeLength == target.TypeLength)
 	if from.Kind == deltalog.Decimal && from.Precision <= to.Precision && shift == 0 && sameForm {
 		return nil, true
 	}
@@ -87,7 +87,7 @@ func decimalConverter(source, target format.SchemaElement, from, to deltalog.Typ
 	return func(dst, value []byte) ([]byte, error) {
 		v, ok := read(value)
 		if !ok || !v.abs().below(limit) {
-			return nil, column.Damaged("a value does not fit %s", to)
+			return nil, parquet.Damaged("a value does not fit %s", to)
 		}
 		return v.times(factor).appendAs(dst, &target), nil
 	}, true
@@ -95,7 +95,7 @@ func decimalConverter(source, target format.SchemaElement, from, to deltalog.Typ
 
 // unscaledReader returns nil for a physical type that holds no integers.
 func unscaledReader(e format.SchemaElement) func([]byte) (int128, bool) {
-	t, _ := parquetfile.Annotation(e).(*format.IntType)
+	t, _ := parquet.Annotation(e).(*format.IntType)
 	switch unsigned := t != nil && !t.IsSigned; {
 	case e.Type.V == format.Int32 && unsigned:
 		return func(v []byte) (int128, bool) { return int128{0, uint64(binary.LittleEndian.Uint32(v))}, true }

@@ -27,7 +27,8 @@ func decodeZ85(text string) ([]byte, error) {
 		var word int64
 		for i := range 5 {
 			digit := strings.IndexByte(z85Digits, text[i])
-			if word = word*85 + int64(digit); digit < 0 || word > math.MaxUint32 {
+			word = word*85 + int64(digit)
+			if digit < 0 || word > math.MaxUint32 {
 				return nil, damaged("%q is not Z85", text[:5])
 			}
 		}
@@ -106,7 +107,8 @@ func rebuild(stored *roaring.Bitmap, rows int64) (*roaring.Bitmap, error) {
 			if int64(position) <= last {
 				return nil, damaged("its positions are out of order")
 			}
-			if last = int64(position); last >= rows {
+			last = int64(position)
+			if last >= rows {
 				return nil, damaged("it deletes the row at position %d of a file with %d rows", last, rows)
 			}
 		}

@@ -66,7 +66,8 @@ func relativeURL(root, path string) (string, error) {
 	if prefix := strings.Trim(path[:split], "/"); prefix != "" {
 		root += "/" + prefix
 	}
-	return fmt.Sprintf("%s/deletion_vector_%x-%x-%x-%x-%x.bin", root, id[:4], id[4:6], id[6:8], id[8:10], id[10:]), nil
+	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	return root + "/deletion_vector_" + uuid + ".bin", nil
 }
 
 func absoluteURL(root, uri string) (string, error) {
@@ -90,7 +91,9 @@ func absoluteURL(root, uri string) (string, error) {
 }
 
 // Read returns the deleted positions of a data file that has the given rows.
-func Read(ctx context.Context, store Store, root string, d *deltalog.DeletionVector, rows int64) (*roaring.Bitmap, error) {
+func Read(
+	ctx context.Context, store Store, root string, d *deltalog.DeletionVector, rows int64,
+) (*roaring.Bitmap, error) {
 	location, err := URL(root, d)
 	if err != nil {
 		return nil, fmt.Errorf("deletion vector: %w", err)
@@ -140,9 +143,11 @@ func loadAt(ctx context.Context, store Store, location string, offset int64, siz
 		return nil, damaged("its offset is %d", offset)
 	}
 	framed := make([]byte, 4+size+4)
-	if err := store.ReadAt(ctx, location, framed, offset); errors.Is(err, io.ErrUnexpectedEOF) {
+	err := store.ReadAt(ctx, location, framed, offset)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, damaged("the file ends before byte %d", offset+int64(len(framed)))
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	data := framed[4 : 4+size]

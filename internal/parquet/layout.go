@@ -1,4 +1,4 @@
-package parquetfile
+package parquet
 
 import (
 	"slices"
@@ -6,8 +6,6 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
-
-	"github.com/deltasync/deltasync/internal/parquet/column"
 )
 
 // layout is the schema of a copy. It spells every list and map in the standard
@@ -21,24 +19,25 @@ type layout struct {
 type leaf struct {
 	*Node
 	path   []string
-	column column.Column
+	column columnType
 }
 
 func newLayout(root *Node) *layout {
-	l := &layout{elements: []format.SchemaElement{{Name: root.Name, NumChildren: thrift.New(int32(len(root.Children)))}}}
+	top := format.SchemaElement{Name: root.Name, NumChildren: thrift.New(int32(len(root.Children)))}
+	l := &layout{elements: []format.SchemaElement{top}}
 	for _, child := range root.Children {
-		l.add(child, child.Name, nil, column.Levels{})
+		l.add(child, child.Name, nil, Levels{})
 	}
 	return l
 }
 
-func (l *layout) add(n *Node, name string, path []string, at column.Levels) {
+func (l *layout) add(n *Node, name string, path []string, at Levels) {
 	path = append(slices.Clip(path), name)
 	e := n.Type
 	e.Name, e.FieldID, e.RepetitionType = name, n.ID, thrift.New(format.Required)
 	if n.Optional {
 		e.RepetitionType.Set(format.Optional)
-		at = optional(at)
+		at = at.below(format.Optional)
 	}
 	switch n.Shape {
 	case Leaf:
@@ -60,43 +59,43 @@ func (l *layout) add(n *Node, name string, path []string, at column.Levels) {
 	}
 }
 
-func (l *layout) addRepeated(e format.SchemaElement, n *Node, wrapper string, names, path []string, at column.Levels) {
+func (l *layout) addRepeated(e format.SchemaElement, n *Node, wrapper string, names, path []string, at Levels) {
 	e.NumChildren.Set(1)
 	l.elements = append(l.elements, e, format.SchemaElement{
 		Name: wrapper, RepetitionType: thrift.New(format.Repeated), NumChildren: thrift.New(int32(len(n.Children))),
 	})
 	for i, child := range n.Children {
-		l.add(child, names[i], append(path, wrapper), repeated(at))
+		l.add(child, names[i], append(path, wrapper), at.below(format.Repeated))
 	}
 }
 
-func columnOf(e format.SchemaElement, at column.Levels) column.Column {
-	return column.Column{Type: e.Type.V, Length: int(e.TypeLength.V), Order: orderOf(e), Levels: at}
+func columnOf(e format.SchemaElement, at Levels) columnType {
+	return columnType{Type: e.Type.V, Length: int(e.TypeLength.V), Order: orderOf(e), Levels: at}
 }
 
 // orderOf leaves unordered whatever it is not sure of.
-func orderOf(e format.SchemaElement) column.Order {
+func orderOf(e format.SchemaElement) Order {
 	isArray := e.Type.V == format.ByteArray || e.Type.V == format.FixedLenByteArray
 	isInteger := e.Type.V == format.Int32 || e.Type.V == format.Int64
 	switch t := Annotation(e).(type) {
 	case nil, *format.StringType:
 		switch {
 		case e.Type.V == format.Int96 || t == nil && e.ConvertedType.Valid:
-			return column.Unordered
+			return unordered
 		case isArray:
-			return column.Unsigned
+			return unsignedOrder
 		}
-		return column.Signed
+		return signedOrder
 	case *format.IntType:
 		if isInteger && t.IsSigned {
-			return column.Signed
+			return signedOrder
 		} else if isInteger {
-			return column.Unsigned
+			return unsignedOrder
 		}
 	case *format.DecimalType, *format.DateType, *format.TimestampType, *format.TimeType:
 		if isInteger || e.Type.V == format.FixedLenByteArray {
-			return column.Signed
+			return signedOrder
 		}
 	}
-	return column.Unordered
+	return unordered
 }

@@ -1,4 +1,4 @@
-package column
+package parquet
 
 import (
 	"context"
@@ -26,12 +26,14 @@ type batch struct {
 }
 
 // dictionaryEncoding is the name that version 1 pages use.
-const dictionaryEncoding = format.PlainDictionary //nolint:staticcheck // Every reader takes it, and old ones take no other.
+//
+//nolint:staticcheck // Every reader takes it, and old ones take no other.
+const dictionaryEncoding = format.PlainDictionary
 
 // reader decodes a chunk into batches.
 type reader struct {
 	pages
-	column Column
+	column columnType
 	// unread counts the chunk's entries after the current page.
 	unread int64
 	// dictionary is set once the first batch has been read.
@@ -41,36 +43,71 @@ type reader struct {
 	// The current page.
 	left, step                      int
 	repetition, definition, indices hybrid
-	body                            []byte
-	decode                          decoder
+	decoder                         decoder
 	batch                           batch
 }
 
-func (r *reader) reset(c *Chunk) {
-	r.source, r.codec, r.offset = c.Source, c.Metadata.Codec, c.Metadata.Start()
-	r.end, r.plainBytes = r.offset+c.Metadata.TotalCompressedSize, c.Metadata.TotalUncompressedSize
-	r.column, r.unread, r.left = c.From, c.Metadata.NumValues, 0
-	r.dictionary, r.dictionarySize = values{r.dictionary.data[:0], c.From.width()}, 0
+func (r *reader) reset(source io.ReaderAt, m *Metadata, column columnType) {
+	r.source, r.codec, r.plainBytes = source, m.Codec, m.TotalUncompressedSize
+	r.offset, r.end = m.span().start, m.span().end
+	r.column, r.unread, r.left = column, m.NumValues, 0
+	r.dictionary, r.dictionarySize = values{r.dictionary.data[:0], column.width()}, 0
+	r.decoder.reset(column, format.Plain, nil, 0)
 }
 
-// next returns a batch that the caller may change until the next call, or io.EOF.
-func (r *reader) next(ctx context.Context) (*batch, error) {
+// more moves to the next page if this one is used up. It is false at the chunk's end.
+func (r *reader) more(ctx context.Context) (bool, error) {
 	for r.left == 0 {
+		if r.decoder.leftOver() {
+			return false, Damaged("a page has more values than rows")
+		}
 		if r.unread == 0 {
-			return nil, io.EOF
+			return false, nil
 		}
 		if err := r.nextPage(ctx); err != nil {
-			return nil, err
+			return false, err
 		}
 	}
+	return true, nil
+}
+
+// skipNulls consumes the rows ahead if they are a run of nulls of one level, as
+// most columns of a checkpoint are. It follows a call of more.
+func (r *reader) skipNulls() (level int32, rows int) {
+	if r.column.Definition == 0 {
+		return 0, 0
+	}
+	level, rows = r.definition.run()
+	if uint32(level) >= uint32(r.column.Definition) {
+		return 0, 0
+	}
+	rows = min(rows, r.left)
+	if r.column.Repetition > 0 {
+		repetition, repeats := r.repetition.run()
+		if repetition != 0 {
+			return 0, 0
+		}
+		rows = min(rows, repeats)
+		r.repetition.repeats -= rows
+	}
+	r.definition.repeats -= rows
+	r.left -= rows
+	return level, rows
+}
+
+// next returns a batch that the caller may change until the next call. It
+// follows a call of more.
+func (r *reader) next() (*batch, error) {
 	b := &r.batch
 	b.entries = min(r.left, r.step)
 	r.left -= b.entries
 	var err error
-	if b.repetition, err = readBelow(&r.repetition, b.repetition, b.entries, int(r.column.Repetition)); err != nil {
+	b.repetition, err = readBelow(&r.repetition, b.repetition, b.entries, int(r.column.Repetition))
+	if err != nil {
 		return nil, err
 	}
-	if b.definition, err = readBelow(&r.definition, b.definition, b.entries, int(r.column.Definition)); err != nil {
+	b.definition, err = readBelow(&r.definition, b.definition, b.entries, int(r.column.Definition))
+	if err != nil {
 		return nil, err
 	}
 	b.present = b.entries
@@ -106,16 +143,13 @@ func (r *reader) readValues(b *batch) (err error) {
 		return nil
 	case b.encoding == dictionaryEncoding:
 		b.indices = resize(b.indices, b.present)
-		if err = r.indices.read(b.indices); err == nil && !allBelow(b.indices, r.dictionarySize) {
+		err = r.indices.read(b.indices)
+		if err == nil && !allBelow(b.indices, r.dictionarySize) {
 			return Damaged("a value is not in its dictionary")
 		}
 		return err
-	case r.decode == nil:
-		if r.decode, err = newDecoder(r.column, b.encoding, r.body); err != nil {
-			return err
-		}
 	}
-	b.values.data, err = r.decode(b.present)
+	b.values.data, err = r.decoder.next(b.present)
 	return err
 }
 
@@ -180,11 +214,12 @@ func (r *reader) startPage(entries int, encoding format.Encoding, body []byte) e
 	if entries < 0 || int64(entries) > r.unread {
 		return Damaged("a page has more values than its column")
 	}
-	r.left, r.unread, r.body, r.decode = entries, r.unread-int64(entries), body, nil
+	r.left, r.unread = entries, r.unread-int64(entries)
 	// Long values come in shorter batches, so that none is much larger than a page.
 	r.step = int(min(batchEntries, 1+int64(entries)*(pageBytes/4)/int64(1+len(body))))
 	r.batch.encoding = encoding
 	if encoding != dictionaryEncoding && encoding != format.RLEDictionary {
+		r.decoder.reset(r.column, encoding, body, entries)
 		return nil
 	}
 	r.batch.encoding = dictionaryEncoding

@@ -1,4 +1,4 @@
-package column
+package parquet
 
 import (
 	"bytes"
@@ -18,15 +18,15 @@ type Order uint8
 
 // The orders of the format.
 const (
-	Unordered Order = iota
-	Signed
-	Unsigned
+	unordered Order = iota
+	signedOrder
+	unsignedOrder
 )
 
 // bounds finds the least and the greatest value that a chunk holds. The source's
 // will not do, since they may be values of deleted rows.
 type bounds struct {
-	column   Column
+	column   columnType
 	min, max []byte
 	known    bool
 	// abandoned is set where bounds would mislead a reader.
@@ -34,11 +34,11 @@ type bounds struct {
 }
 
 func (b *bounds) include(v values) {
-	if len(v.data) == 0 || b.abandoned || b.column.Order == Unordered {
+	if len(v.data) == 0 || b.abandoned || b.column.Order == unordered {
 		return
 	}
 	var low, high []byte
-	switch signed := b.column.Order == Signed; {
+	switch signed := b.column.Order == signedOrder; {
 	case b.column.Type == format.Int32 && signed:
 		low, high = b.extremes(v, func(p []byte) int64 { return int64(int32(binary.LittleEndian.Uint32(p))) })
 	case b.column.Type == format.Int64 && signed:
@@ -127,7 +127,7 @@ func (b *bounds) statistics(nulls int64) *Statistics {
 		}
 	}
 	s.Min, s.Max = thrift.New(b.min), thrift.New(b.max)
-	if b.column.Order == Signed && b.column.Type != format.FixedLenByteArray {
+	if b.column.Order == signedOrder && b.column.Type != format.FixedLenByteArray {
 		s.LegacyMin, s.LegacyMax = s.Min, s.Max
 	}
 	return s

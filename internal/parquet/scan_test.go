@@ -1,10 +1,11 @@
-package columns_test
+package parquet_test
 
 import (
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,12 +14,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/google/go-cmp/cmp"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding"
 
-	"github.com/deltasync/deltasync/internal/parquet/columns"
+	ours "github.com/deltasync/deltasync/internal/parquet"
 )
 
 type record struct {
@@ -65,20 +67,20 @@ func write(t *testing.T, rows []record, options ...parquet.WriterOption) []byte 
 	return file.Bytes()
 }
 
-func from(data []byte) columns.ReadFunc {
+func from(data []byte) ours.ReadFunc {
 	return func(_ context.Context, p []byte, offset int64) error {
 		copy(p, data[offset:][:len(p)])
 		return nil
 	}
 }
 
-func read(ctx context.Context, fetch columns.ReadFunc, size int) (got []string, err error) {
-	file, err := columns.Open(ctx, fetch, int64(size))
+func read(ctx context.Context, fetch ours.ReadFunc, size int) (got []string, err error) {
+	file, err := ours.Open(ctx, int64(size), fetch)
 	for group := 0; err == nil && group < file.Groups(); group++ {
 		scan := file.Scan(group)
-		column := func(name string) *columns.Column { return scan.Column("item", name) }
+		column := func(name string) *ours.Column { return scan.Column("item", name) }
 		name, number, small, list, bare := column("name"), column("number"), column("small"), column("list"), column("bare")
-		err = scan.Run(ctx, columns.NewPool(), func() error {
+		err = scan.Run(ctx, ours.NewBudget(), func() error {
 			for row, more := name.Next(); more; row, more = name.Next() {
 				n, _ := number.Int(row)
 				s, _ := small.Int(row)
@@ -135,7 +137,7 @@ func TestDamageAnywhere(t *testing.T) {
 				data := slices.Clone(whole)
 				data[i] ^= []byte{1, 4, 0x80}[i%3]
 				got, err := read(t.Context(), from(data), len(data))
-				if err != nil && !errors.Is(err, columns.ErrDamaged) || err == nil && !slices.Equal(got, want) {
+				if err != nil && !errors.Is(err, ours.ErrDamaged) || err == nil && !slices.Equal(got, want) {
 					t.Errorf("byte %d of %d: got %q, %v", i, len(data), got, err)
 				}
 			}
@@ -145,7 +147,7 @@ func TestDamageAnywhere(t *testing.T) {
 
 func TestAFooterNestedWithoutEnd(t *testing.T) {
 	data := slices.Concat([]byte("PAR1"), bytes.Repeat([]byte{0xfc}, 1<<24), []byte("\x00\x00\x00\x01PAR1"))
-	if _, err := read(t.Context(), from(data), len(data)); !errors.Is(err, columns.ErrDamaged) {
+	if _, err := read(t.Context(), from(data), len(data)); !errors.Is(err, ours.ErrDamaged) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -177,8 +179,35 @@ func TestALargeFileTakesFewRequestsForOnlyItsChosenColumns(t *testing.T) {
 
 		requests.Store(0)
 		failure = errors.New("access denied")
-		if _, err := read(t.Context(), fetch, len(data)); !errors.Is(err, failure) || errors.Is(err, columns.ErrDamaged) {
+		if _, err := read(t.Context(), fetch, len(data)); !errors.Is(err, failure) || errors.Is(err, ours.ErrDamaged) {
 			t.Errorf("with a failed request, got %v", err)
 		}
 	})
+}
+
+func TestAPanicIsAnError(t *testing.T) {
+	data := write(t, []record{{&item{Name: strings.Repeat("x", 1<<20)}}}, parquet.SkipPageBounds("item", "name"))
+	failing := false
+	fetch := func(ctx context.Context, p []byte, offset int64) error {
+		if failing {
+			panic("out of order")
+		}
+		return from(data)(ctx, p, offset)
+	}
+	file, err := ours.Open(t.Context(), int64(len(data)), fetch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	failing = true
+	scan := file.Scan(0)
+	scan.Column("item", "name")
+	for name, err := range map[string]error{
+		"fetching for a scan": scan.Run(t.Context(), ours.NewBudget(), func() error { return nil }),
+		"fetching for a copy": file.Rewrite(t.Context(), io.Discard, roaring.New()),
+		"reading rows":        file.Scan(0).Run(t.Context(), ours.NewBudget(), func() error { panic("out of order") }),
+	} {
+		if !strings.Contains(fmt.Sprint(err), "panic: out of order") || errors.Is(err, ours.ErrDamaged) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
 }

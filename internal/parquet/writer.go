@@ -1,4 +1,4 @@
-package column
+package parquet
 
 import (
 	"encoding/binary"
@@ -23,7 +23,7 @@ const (
 // writer gathers batches into version 1 pages, which every engine reads.
 type writer struct {
 	out      io.Writer
-	column   Column
+	column   columnType
 	metadata Metadata
 	bounds   bounds
 	nulls    int64
@@ -31,11 +31,11 @@ type writer struct {
 	indexWidth int
 
 	page                      batch
-	codecs                    *codecs
+	compressor                compressor
 	body, scratch, compressed []byte
 }
 
-func (w *writer) reset(out io.Writer, c Column, codec format.CompressionCodec) {
+func (w *writer) reset(out io.Writer, c columnType, codec format.CompressionCodec) {
 	w.out, w.column, w.bounds, w.nulls = out, c, bounds{column: c}, 0
 	w.metadata = Metadata{Type: c.Type, Codec: codec, Encodings: []format.Encoding{format.RLE}}
 	w.page.encoding, w.page.values.width = format.Plain, c.width()
@@ -100,11 +100,13 @@ func (w *writer) flush() error {
 	if err != nil {
 		return err
 	}
-	header := pageHeader{Type: format.DataPage, V1: thrift.New(dataPageHeader{int32(p.entries), encoding, format.RLE, format.RLE})}
+	v1 := dataPageHeader{int32(p.entries), encoding, format.RLE, format.RLE}
+	header := pageHeader{Type: format.DataPage, V1: thrift.New(v1)}
 	w.metadata.NumValues += int64(p.entries)
 	w.nulls += int64(p.entries - p.present)
 	p.entries, p.present = 0, 0
-	p.repetition, p.definition, p.indices, p.values.data = p.repetition[:0], p.definition[:0], p.indices[:0], p.values.data[:0]
+	p.repetition, p.definition = p.repetition[:0], p.definition[:0]
+	p.indices, p.values.data = p.indices[:0], p.values.data[:0]
 	return w.writePage(header, encoding, w.body)
 }
 
@@ -179,21 +181,22 @@ func concatenate(v values, n int) (data []byte, offsets []uint32) {
 }
 
 func (w *writer) writePage(h pageHeader, encoding format.Encoding, body []byte) (err error) {
-	if w.compressed, err = w.codecs.compress(w.metadata.Codec, w.compressed, body); err != nil {
+	if w.compressed, err = w.compressor.compress(w.metadata.Codec, w.compressed, body); err != nil {
 		return err
 	}
 	h.UncompressedSize, h.CompressedSize = int32(len(body)), int32(len(w.compressed))
 	h.CRC.Set(int32(crc32.ChecksumIEEE(w.compressed)))
-	header, err := Encode(&h)
+	header, err := encodeThrift(&h)
 	if err != nil {
 		return err
 	}
 	w.metadata.TotalUncompressedSize += int64(len(header) + len(body))
 	w.metadata.TotalCompressedSize += int64(len(header) + len(w.compressed))
 	w.metadata.countPage(h.Type, encoding)
-	if _, err = w.out.Write(header); err == nil {
-		_, err = w.out.Write(w.compressed)
+	if _, err := w.out.Write(header); err != nil {
+		return err
 	}
+	_, err = w.out.Write(w.compressed)
 	return err
 }
 

@@ -1,4 +1,4 @@
-package column
+package parquet
 
 import (
 	"context"
@@ -10,45 +10,17 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// Levels count the optional and repeated fields on the way to a node.
-type Levels struct{ Definition, Repetition uint8 }
-
-// Column is what it takes to read or write a leaf.
-type Column struct {
-	Type format.Type
-	// Length is that of a FixedLenByteArray.
-	Length int
-	Order  Order
-	Levels
-}
-
-func (c Column) width() int {
-	switch c.Type {
-	case format.Boolean:
-		return 1
-	case format.Int32, format.Float:
-		return 4
-	case format.Int64, format.Double:
-		return 8
-	case format.Int96:
-		return 12
-	case format.FixedLenByteArray:
-		return c.Length
-	}
-	return 0
-}
-
 // Converter appends a value in another type, which has a fixed width. Values are
 // as PLAIN has them, without a length.
 type Converter func(dst, value []byte) ([]byte, error)
 
-// Chunk is a column chunk, and what is to become of it.
-type Chunk struct {
+// chunkRewrite is a column chunk, and what is to become of it.
+type chunkRewrite struct {
 	// Source is the file, within which Metadata must lie.
 	Source         io.ReaderAt
 	Metadata       *Metadata
 	FirstRow, Rows int64
-	From, To       Column
+	From, To       columnType
 
 	// Deleted holds positions in the file.
 	Deleted *roaring.Bitmap
@@ -59,10 +31,10 @@ type Chunk struct {
 	Blank *Levels
 }
 
-// Rewriter rewrites chunks one after another, reusing its buffers. The zero
+// rewriter rewrites chunks one after another, reusing its buffers. The zero
 // value is ready.
-type Rewriter struct {
-	codecs    codecs
+type rewriter struct {
+	permit    largePagePermit
 	reader    reader
 	filter    filter
 	writer    writer
@@ -71,9 +43,9 @@ type Rewriter struct {
 
 // Rewrite writes the new chunk, which must have a row left. The offsets in the
 // result count from the chunk's start, and it has no Path.
-func (r *Rewriter) Rewrite(ctx context.Context, out io.Writer, c *Chunk) (Metadata, error) {
+func (r *rewriter) Rewrite(ctx context.Context, out io.Writer, c *chunkRewrite) (Metadata, error) {
 	defer r.releaseLargePages()
-	r.reader.codecs, r.writer.codecs = &r.codecs, &r.codecs
+	r.reader.permit = &r.permit
 	// Other chunks of the column may be carried over, and some readers take the
 	// first one's codec for all.
 	r.writer.reset(out, c.To, c.Metadata.Codec)
@@ -95,35 +67,48 @@ func (r *Rewriter) Rewrite(ctx context.Context, out io.Writer, c *Chunk) (Metada
 	return r.writer.close()
 }
 
-func (r *Rewriter) releaseLargePages() {
-	if r.reader.hasTurn {
-		*r = Rewriter{}
-		<-largePageTurn
+func (r *rewriter) releaseLargePages() {
+	if r.permit.held {
+		r.permit.release()
+		*r = rewriter{}
 	}
 }
 
 // batches reads the chunk from its start, without the deleted rows.
-func (r *Rewriter) batches(ctx context.Context, c *Chunk) iter.Seq2[*batch, error] {
+func (r *rewriter) batches(ctx context.Context, c *chunkRewrite) iter.Seq2[*batch, error] {
 	return func(yield func(*batch, error) bool) {
-		r.reader.reset(c)
+		r.reader.reset(c.Source, c.Metadata, c.From)
 		r.filter.reset(c.Deleted, c.FirstRow)
-		for first := true; ; first = false {
-			b, err := r.reader.next(ctx)
-			switch rows := r.filter.row + 1 - c.FirstRow; {
-			case err == io.EOF && rows == c.Rows:
-				return
-			case err == io.EOF || rows > c.Rows:
-				err = Damaged("a column does not have the %d rows of its row group", c.Rows)
-			case err == nil && first && len(b.repetition) > 0 && b.repetition[0] != 0:
-				err = Damaged("a column starts in the middle of a row")
-			case err == nil:
-				r.filter.apply(b, c.From.Levels)
-			}
-			if !yield(b, err) || err != nil {
+		for {
+			b, err := r.nextBatch(ctx, c)
+			if b == nil && err == nil || !yield(b, err) || err != nil {
 				return
 			}
 		}
 	}
+}
+
+// nextBatch returns nil at the chunk's end.
+func (r *rewriter) nextBatch(ctx context.Context, c *chunkRewrite) (*batch, error) {
+	more, err := r.reader.more(ctx)
+	rows := r.filter.row + 1 - c.FirstRow
+	switch {
+	case err != nil:
+		return nil, err
+	case !more && rows == c.Rows:
+		return nil, nil
+	case !more || rows > c.Rows:
+		return nil, Damaged("a column does not have the %d rows of its row group", c.Rows)
+	}
+	b, err := r.reader.next()
+	if err != nil {
+		return nil, err
+	}
+	if rows == 0 && len(b.repetition) > 0 && b.repetition[0] != 0 {
+		return nil, Damaged("a column starts in the middle of a row")
+	}
+	r.filter.apply(b, c.From.Levels)
+	return b, nil
 }
 
 // unused marks a dictionary entry that the copy lacks.
@@ -131,7 +116,7 @@ const unused = -1
 
 // rewriteDictionary writes the entries that remaining rows use, so that no value
 // of a deleted row lingers, and returns the new index of each old one.
-func (r *Rewriter) rewriteDictionary(ctx context.Context, c *Chunk) ([]int32, error) {
+func (r *rewriter) rewriteDictionary(ctx context.Context, c *chunkRewrite) ([]int32, error) {
 	if c.Blank != nil {
 		return nil, nil
 	}
@@ -158,8 +143,9 @@ func (r *Rewriter) rewriteDictionary(ctx context.Context, c *Chunk) ([]int32, er
 // markUsedEntries reads until every entry has been seen or the writer gave the
 // dictionary up, either of which tends to happen early. It returns nil if no
 // entry is used.
-func (r *Rewriter) markUsedEntries(ctx context.Context, c *Chunk) ([]int32, error) {
-	if !slices.Contains(c.Metadata.Encodings, dictionaryEncoding) && !slices.Contains(c.Metadata.Encodings, format.RLEDictionary) {
+func (r *rewriter) markUsedEntries(ctx context.Context, c *chunkRewrite) ([]int32, error) {
+	declared := c.Metadata.Encodings
+	if !slices.Contains(declared, dictionaryEncoding) && !slices.Contains(declared, format.RLEDictionary) {
 		return nil, nil
 	}
 	var marks []int32
@@ -185,7 +171,7 @@ func (r *Rewriter) markUsedEntries(ctx context.Context, c *Chunk) ([]int32, erro
 }
 
 // translate turns a batch of the source into one of the copy.
-func (r *Rewriter) translate(b *batch, c *Chunk, indices []int32) (err error) {
+func (r *rewriter) translate(b *batch, c *chunkRewrite, indices []int32) (err error) {
 	if c.Blank != nil {
 		b.blank(*c.Blank)
 		return nil
@@ -213,7 +199,8 @@ func (r *Rewriter) translate(b *batch, c *Chunk, indices []int32) (err error) {
 func (b *batch) expand(dictionary values) error {
 	entries := slices.Collect(dictionary.all())
 	for _, index := range b.indices {
-		if b.values.add(entries[index]); len(b.values.data) > maxPageBytes {
+		b.values.add(entries[index])
+		if len(b.values.data) > maxPageBytes {
 			return errLargePage
 		}
 	}
@@ -221,7 +208,7 @@ func (b *batch) expand(dictionary values) error {
 	return nil
 }
 
-func (r *Rewriter) convert(v values, c *Chunk) (_ values, err error) {
+func (r *rewriter) convert(v values, c *chunkRewrite) (_ values, err error) {
 	if c.Convert == nil {
 		return v, nil
 	}

@@ -1,4 +1,4 @@
-package column
+package parquet
 
 import (
 	"bytes"
@@ -39,7 +39,7 @@ func levels(runs ...[]byte) []byte {
 
 func encodePage(t *testing.T, h pageHeader, body []byte) []byte {
 	h.CompressedSize, h.UncompressedSize = int32(len(body)), max(h.UncompressedSize, int32(len(body)))
-	header, err := Encode(&h)
+	header, err := encodeThrift(&h)
 	check(t, err)
 	return append(header, body...)
 }
@@ -53,26 +53,28 @@ func dictionaryPage(t *testing.T, entries ...uint32) []byte {
 	return encodePage(t, h, plain(entries...))
 }
 
-func newChunk(at Levels, rows, entries int64, pages ...[]byte) *Chunk {
-	data, c := slices.Concat(pages...), Column{Type: format.Int32, Order: Signed, Levels: at}
+func newChunk(at Levels, rows, entries int64, pages ...[]byte) *chunkRewrite {
+	data, c := slices.Concat(pages...), columnType{Type: format.Int32, Order: signedOrder, Levels: at}
 	m := &Metadata{NumValues: entries, TotalCompressedSize: int64(len(data)), Encodings: []format.Encoding{format.RLEDictionary}}
-	return &Chunk{Source: bytes.NewReader(data), Metadata: m, Rows: rows, From: c, To: c, Deleted: roaring.New()}
+	return &chunkRewrite{Source: bytes.NewReader(data), Metadata: m, Rows: rows, From: c, To: c, Deleted: roaring.New()}
 }
 
 // rewrite returns the values and repetition levels that are left.
-func rewrite(t *testing.T, c *Chunk, deleted ...uint32) (values []byte, repetition []int32) {
+func rewrite(t *testing.T, c *chunkRewrite, deleted ...uint32) (values []byte, repetition []int32) {
 	var out bytes.Buffer
 	c.Deleted.AddMany(deleted)
-	m, err := new(Rewriter).Rewrite(t.Context(), &out, c)
+	m, err := new(rewriter).Rewrite(t.Context(), &out, c)
 	check(t, err)
 	m.DataPageOffset = 0
-	r := reader{pages: pages{codecs: new(codecs)}}
-	r.reset(&Chunk{Source: bytes.NewReader(out.Bytes()), Metadata: &m, From: c.To})
+	var r reader
+	r.reset(bytes.NewReader(out.Bytes()), &m, c.To)
 	for {
-		b, err := r.next(t.Context())
-		if errors.Is(err, io.EOF) {
+		more, err := r.more(t.Context())
+		check(t, err)
+		if !more {
 			return values, repetition
 		}
+		b, err := r.next()
 		check(t, err)
 		check(t, b.expand(r.dictionary))
 		values, repetition = append(values, b.values.data...), append(repetition, b.repetition...)
@@ -107,18 +109,19 @@ func TestMemoryDoesNotFollowClaims(t *testing.T) {
 	huge := newChunk(Levels{}, 1, 1, encodePage(t, pageHeader{UncompressedSize: 200 << 20}, []byte{0}))
 	huge.Metadata.Codec = format.Zstd
 	for name, c := range map[string]struct {
-		chunk *Chunk
+		chunk *chunkRewrite
 		want  error
 	}{
 		"one long run":          {newChunk(Levels{}, n, n, dictionaryPage(t, 5), dataPage(t, n, format.RLEDictionary, []byte{1}, run(n, 0))), nil},
 		"values that are not":   {newChunk(Levels{}, n, n, dataPage(t, n, format.Plain, plain(1))), ErrDamaged},
 		"an index too high":     {newChunk(Levels{}, 1, 1, dictionaryPage(t, 5), dataPage(t, 1, format.RLEDictionary, []byte{1}, run(1, 1))), ErrDamaged},
+		"deltas that are not":   {newChunk(Levels{}, 1, 1, dataPage(t, 1, format.DeltaBinaryPacked, []byte{128, 1, 4, 255, 255, 255, 127, 0})), ErrDamaged},
 		"a page past its chunk": {huge, ErrDamaged},
 		"too few rows":          {newChunk(Levels{1, 1}, 2, 2, dataPage(t, 2, format.Plain, levels(run(1, 0), run(1, 1)), levels(run(2, 1)), plain(1, 2))), ErrDamaged},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := new(Rewriter).Rewrite(t.Context(), io.Discard, c.chunk)
+		_, err := new(rewriter).Rewrite(t.Context(), io.Discard, c.chunk)
 		runtime.ReadMemStats(&after)
 		if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, c.want) || used > 8<<20 {
 			t.Errorf("%s: got %v after allocating %d bytes", name, err, used)
@@ -130,15 +133,15 @@ func TestLargePagesGiveBackTheirTurn(t *testing.T) {
 	const n = largePageBytes / 4
 	data := dataPage(t, n, format.Plain, make([]byte, 4*n))
 	for _, rows := range []int64{n, n - 1} {
-		_, err := new(Rewriter).Rewrite(t.Context(), io.Discard, newChunk(Levels{}, rows, n, data))
-		if (err == nil) != (rows == n) || len(largePageTurn) > 0 {
-			t.Errorf("%d rows: got %v, with %d turns taken", rows, err, len(largePageTurn))
+		_, err := new(rewriter).Rewrite(t.Context(), io.Discard, newChunk(Levels{}, rows, n, data))
+		if (err == nil) != (rows == n) || len(largePageSlot) > 0 {
+			t.Errorf("%d rows: got %v, with %d turns taken", rows, err, len(largePageSlot))
 		}
 	}
 }
 
 func TestOldLZ4IsReadWithOrWithoutFrames(t *testing.T) {
-	var c codecs
+	var c compressor
 	text := bytes.Repeat([]byte("0123456789"), 30_000)
 	framed, err := c.compress(format.Lz4, nil, text)
 	check(t, err)
@@ -148,17 +151,17 @@ func TestOldLZ4IsReadWithOrWithoutFrames(t *testing.T) {
 		"our own frames":        {framed, text},
 	} {
 		got := make([]byte, len(page.want))
-		if err := c.decompress(format.Lz4, got, page.stored); err != nil || !bytes.Equal(got, page.want) {
+		if err := decompress(format.Lz4, got, page.stored); err != nil || !bytes.Equal(got, page.want) {
 			t.Errorf("%s: got %.20q, %v", name, got, err)
 		}
 	}
 }
 
 func TestStatisticsKeepAbsentApartFromEmpty(t *testing.T) {
-	encoded, err := Encode(&Statistics{Min: thrift.New([]byte{})})
+	encoded, err := encodeThrift(&Statistics{Min: thrift.New([]byte{})})
 	check(t, err)
 	var got Statistics
-	if _, err := Decode(encoded, &got); err != nil || got.NullCount.Valid || got.Max.Valid || !got.Min.Valid {
+	if _, err := decodeThrift(encoded, &got); err != nil || got.NullCount.Valid || got.Max.Valid || !got.Min.Valid {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -178,10 +181,10 @@ func FuzzRewrite(f *testing.F) {
 			pages = append(dictionaryPage(t, 4, 5, 6), pages...)
 		}
 		c := newChunk(Levels{Definition: 1}, n, n, pages)
-		c.From = Column{Type: format.Type(physical % 8), Length: 2, Order: Unsigned, Levels: c.From.Levels}
+		c.From = columnType{Type: format.Type(physical % 8), Length: 2, Order: unsignedOrder, Levels: c.From.Levels}
 		c.To = c.From
 		c.Deleted.Add(1)
-		m, err := new(Rewriter).Rewrite(t.Context(), io.Discard, c)
+		m, err := new(rewriter).Rewrite(t.Context(), io.Discard, c)
 		if err == nil && m.NumValues != n-1 || err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, errors.ErrUnsupported) {
 			t.Fatalf("got %d of %d entries, and %v", m.NumValues, n, err)
 		}

@@ -1,19 +1,23 @@
-package parquetfile
+package parquet
 
 import (
 	"bufio"
 	"context"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/deltasync/deltasync/internal/parquet/column"
+	"github.com/deltasync/deltasync/internal/panics"
+)
+
+const (
+	copyBlockBytes = 4 << 20
+	// Columns that a copy drops are fetched too, if that saves a request.
+	copyGapBytes = 1 << 20
 )
 
 // keptKeys are the footer's keys that tell readers how to take dates and times.
@@ -26,16 +30,16 @@ var keptKeys = []string{
 
 // Rewrite writes a file with the columns of f.Schema, less the rows at the deleted
 // positions. Chunks that keep all their rows and values are not decoded.
-func (f *File) Rewrite(ctx context.Context, w io.Writer, deleted *roaring.Bitmap) error {
-	c := &copying{
-		file: f, layout: newLayout(f.Schema), deleted: deleted,
-		source: newReadAhead(ctx, f.read, f.size), out: counter{Writer: bufio.NewWriterSize(w, 64<<10)},
-	}
-	defer c.source.close()
-	groups, err := c.plan()
+func (f *File) Rewrite(ctx context.Context, w io.Writer, deleted *roaring.Bitmap) (err error) {
+	defer panics.AsError(&err)
+	c := &copying{file: f, layout: newLayout(f.Schema), deleted: deleted}
+	c.out.Writer = bufio.NewWriterSize(w, 64<<10)
+	groups, chunks, err := c.plan()
 	if err != nil {
 		return err
 	}
+	c.source = newReadAhead(ctx, f, requests(chunks, copyBlockBytes, copyGapBytes))
+	defer c.source.close()
 	if _, err := c.out.Write([]byte(magic)); err != nil {
 		return err
 	}
@@ -58,7 +62,7 @@ type copying struct {
 	deleted  *roaring.Bitmap
 	source   *readAhead
 	out      counter
-	rewriter column.Rewriter
+	rewriter rewriter
 }
 
 type counter struct {
@@ -78,57 +82,39 @@ type keptGroup struct {
 	firstRow, deleted int64
 }
 
-// plan checks the chunks that will be read, and announces them.
-func (c *copying) plan() ([]keptGroup, error) {
-	var groups []keptGroup
+// plan checks and returns the row groups and the chunks that will be read.
+func (c *copying) plan() (groups []keptGroup, chunks []span, err error) {
+	const positions = math.MaxUint32 + 1 // All that a bitmap can hold.
 	var row int64
 	for i := range c.file.footer.RowGroups {
 		g := keptGroup{rowGroup: &c.file.footer.RowGroups[i], firstRow: row}
 		row += g.NumRows
-		g.deleted = int64(c.deleted.CardinalityInRange(uint64(min(g.firstRow, math.MaxUint32+1)), uint64(min(row, math.MaxUint32+1))))
+		g.deleted = int64(c.deleted.CardinalityInRange(uint64(min(g.firstRow, positions)), uint64(min(row, positions))))
 		if g.deleted == g.NumRows {
 			continue
 		}
 		for _, l := range c.layout.leaves {
-			chunk := &g.Chunks[l.source.index]
-			if err := c.file.check(chunk, l.source, g.NumRows); err != nil {
-				return nil, l.wrap(err)
+			if err := c.file.checkChunk(g.rowGroup, l.source); err != nil {
+				return nil, nil, inColumn(l.path, err)
 			}
-			c.source.want(chunk.Metadata.Start(), chunk.Metadata.TotalCompressedSize)
+			chunks = append(chunks, g.Chunks[l.source.index].Metadata.span())
 		}
 		groups = append(groups, g)
 	}
-	return groups, nil
-}
-
-func (f *File) check(c *chunk, s *source, rows int64) error {
-	m := &c.Metadata
-	switch {
-	case c.FilePath != "":
-		return column.Unsupported("its values are in another file")
-	case m.Start() < int64(len(magic)) || m.TotalCompressedSize <= 0 || m.TotalCompressedSize > f.size-m.Start():
-		return column.Damaged("a chunk lies outside the file")
-	case m.Type != s.element.Type.V:
-		return column.Damaged("a chunk holds %s, and the schema says %s", m.Type, s.element.Type.V)
-	case m.NumValues < rows || m.NumValues > rows && s.levels.Repetition == 0:
-		return column.Damaged("a chunk has %d values for %d rows", m.NumValues, rows)
-	}
-	return nil
-}
-
-func (l leaf) wrap(err error) error {
-	return fmt.Errorf("column %q: %w", strings.Join(l.path, "."), err)
+	return groups, chunks, nil
 }
 
 func (c *copying) writeGroup(ctx context.Context, g keptGroup) (rowGroup, error) {
-	out := rowGroup{Chunks: make([]chunk, len(c.layout.leaves)), NumRows: g.NumRows - g.deleted, FileOffset: c.out.offset}
+	out := rowGroup{NumRows: g.NumRows - g.deleted, FileOffset: c.out.offset}
+	out.Chunks = make([]chunk, len(c.layout.leaves))
 	for i, l := range c.layout.leaves {
 		start := c.out.offset
 		m, err := c.writeChunk(ctx, g, l)
 		if err != nil {
-			return out, l.wrap(err)
+			return out, inColumn(l.path, err)
 		}
-		if m.Path = l.path; m.DataPageOffset > 0 {
+		m.Path = l.path
+		if m.DataPageOffset > 0 {
 			m.DictionaryPageOffset = start
 		}
 		m.DataPageOffset += start
@@ -140,26 +126,26 @@ func (c *copying) writeGroup(ctx context.Context, g keptGroup) (rowGroup, error)
 }
 
 // writeChunk returns offsets that count from the chunk's start.
-func (c *copying) writeChunk(ctx context.Context, g keptGroup, l leaf) (column.Metadata, error) {
+func (c *copying) writeChunk(ctx context.Context, g keptGroup, l leaf) (Metadata, error) {
 	m := g.Chunks[l.source.index].Metadata
 	if g.deleted > 0 || l.Convert != nil || l.blank != nil {
-		return c.rewriter.Rewrite(ctx, &c.out, &column.Chunk{
+		return c.rewriter.Rewrite(ctx, &c.out, &chunkRewrite{
 			Source: c.source, Metadata: &m, FirstRow: g.firstRow, Rows: g.NumRows,
-			From: columnOf(l.source.element, l.source.levels), To: l.column,
+			From: columnOf(l.source.SchemaElement, l.source.levels), To: l.column,
 			Deleted: c.deleted, Convert: l.Convert, Blank: l.blank,
 		})
 	}
-	start := m.Start()
-	m.DataPageOffset, m.DictionaryPageOffset = m.DataPageOffset-start, 0
+	stored := m.span()
+	m.DataPageOffset, m.DictionaryPageOffset = m.DataPageOffset-stored.start, 0
 	if m.Statistics != nil && !c.file.keepsOrder(l.source) {
-		m.Statistics = &column.Statistics{NullCount: m.Statistics.NullCount}
+		m.Statistics = &Statistics{NullCount: m.Statistics.NullCount}
 	}
-	return m, c.source.copyTo(&c.out, start, m.TotalCompressedSize)
+	return m, carryOver(&c.out, c.source, stored)
 }
 
 // keepsOrder reports whether a column's bounds mean in the copy what they meant
 // in the source. An order that is newer than this code cannot be written down.
-func (f *File) keepsOrder(s *source) bool {
+func (f *File) keepsOrder(s *field) bool {
 	orders := f.footer.ColumnOrders
 	return len(orders) == 0 || s.index < len(orders) && orders[s.index].Value != nil
 }
@@ -168,20 +154,22 @@ func (f *File) keepsOrder(s *source) bool {
 // the faults of some, and its pages live on.
 func (c *copying) newFooter() *footer {
 	source := &c.file.footer
-	out := &footer{Version: source.Version, Schema: c.layout.elements, RowGroups: []rowGroup{}, CreatedBy: source.CreatedBy}
+	out := &footer{Version: source.Version, Schema: c.layout.elements, CreatedBy: source.CreatedBy}
+	out.RowGroups = []rowGroup{}
 	for _, pair := range source.KeyValues {
 		if slices.Contains(keptKeys, pair.Key) {
 			out.KeyValues = append(out.KeyValues, pair)
 		}
 	}
 	if len(source.ColumnOrders) > 0 {
-		out.ColumnOrders = slices.Repeat([]format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}}, len(c.layout.leaves))
+		byType := []format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}}
+		out.ColumnOrders = slices.Repeat(byType, len(c.layout.leaves))
 	}
 	return out
 }
 
 func (c *copying) writeFooter(f *footer) error {
-	encoded, err := column.Encode(f)
+	encoded, err := encodeThrift(f)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package column
+package parquet
 
 import (
 	"errors"
@@ -6,17 +6,14 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 )
 
-// maxThriftDepth is well above what Parquet's structures need.
-const maxThriftDepth = 32
-
 var compact thrift.CompactProtocol
 
-// Encode returns the Thrift form of a struct.
-func Encode[T any](v *T) ([]byte, error) { return thrift.Marshal(&compact, v) }
+// encodeThrift returns the Thrift form of a struct.
+func encodeThrift[T any](v *T) ([]byte, error) { return thrift.Marshal(&compact, v) }
 
-// Decode reads the Thrift struct at the start of data, and returns its length.
+// decodeThrift reads the Thrift struct at the start of data, and returns its length.
 // The result refers to data.
-func Decode[T any](data []byte, v *T) (int, error) {
+func decodeThrift[T any](data []byte, v *T) (int, error) {
 	// The decoder recurses as deep as its input says, and a stack overflow cannot
 	// be recovered from, so the depth is checked first.
 	r := compact.NewReaderFromBytes(data)
@@ -41,7 +38,8 @@ func skip(r thrift.Reader, t thrift.Type, depth int) (err error) {
 		_, err = r.ReadBytes()
 	case thrift.LIST, thrift.SET:
 		var list thrift.List
-		for list, err = r.ReadList(); err == nil && list.Size > 0; list.Size-- {
+		list, err = r.ReadList()
+		for i := int32(0); i < list.Size && err == nil; i++ {
 			err = skip(r, list.Type, depth-1)
 		}
 	case thrift.STRUCT:

@@ -1,4 +1,4 @@
-package column
+package parquet
 
 import (
 	"context"
@@ -8,18 +8,33 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const (
-	maxHeaderBytes = 16 << 20
-	maxPageBytes   = 256 << 20
-	// Writers aim at pages of 1 MiB. One that needs more than this is read by one
-	// copy in the process at a time.
-	largePageBytes = 24 << 20
+var (
+	errChecksum   = Damaged("a page fails its checksum")
+	largePageSlot = make(chan struct{}, 1)
 )
 
-var (
-	errLargePage  = Unsupported("it has a page of more than %d MiB", maxPageBytes>>20)
-	largePageTurn = make(chan struct{}, 1)
-)
+// largePagePermit lets the columns of one scan or copy read large pages.
+type largePagePermit struct{ held bool }
+
+func (p *largePagePermit) acquire(ctx context.Context) error {
+	if p.held {
+		return nil
+	}
+	select {
+	case largePageSlot <- struct{}{}:
+		p.held = true
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *largePagePermit) release() {
+	if p.held {
+		p.held = false
+		<-largePageSlot
+	}
+}
 
 // pages reads the pages of a chunk, one at a time.
 type pages struct {
@@ -29,9 +44,8 @@ type pages struct {
 	// plainBytes is the whole chunk's size before compression.
 	plainBytes int64
 
-	codecs        *codecs
+	permit        *largePagePermit
 	stored, plain []byte
-	hasTurn       bool
 }
 
 // page is uncompressed, and valid until the next is read.
@@ -58,7 +72,7 @@ func (p *pages) next(ctx context.Context) (page, error) {
 	}
 	p.offset += int64(len(p.stored))
 	if header.CRC.Valid && uint32(header.CRC.V) != crc32.ChecksumIEEE(p.stored) {
-		return page{}, Damaged("a page fails its checksum")
+		return page{}, errChecksum
 	}
 	return p.decompress(header)
 }
@@ -71,9 +85,12 @@ func (p *pages) readHeader() (pageHeader, error) {
 			return pageHeader{}, err
 		}
 		var header pageHeader
-		n, err := Decode(p.stored, &header)
+		n, err := decodeThrift(p.stored, &header)
 		if err == nil {
 			p.offset += int64(n)
+			if header.CompressedSize < 0 || int64(header.CompressedSize) > p.end-p.offset {
+				return header, Damaged("the page at byte %d runs past the end of its column", p.offset)
+			}
 			return header, nil
 		}
 		if size >= min(p.end-p.offset, maxHeaderBytes) {
@@ -86,20 +103,43 @@ func (p *pages) readHeader() (pageHeader, error) {
 func (p *pages) admit(ctx context.Context, h pageHeader) error {
 	stored, plain := int64(h.CompressedSize), int64(h.UncompressedSize)
 	switch {
-	case stored < 0 || plain < 0 || stored > p.end-p.offset || plain > max(p.plainBytes, largePageBytes):
+	case plain < 0 || plain > max(p.plainBytes, largePageBytes):
 		return Damaged("the page at byte %d does not fit its column", p.offset)
 	case max(stored, plain) > maxPageBytes:
 		return errLargePage
-	case stored+plain <= largePageBytes || p.hasTurn:
+	case stored+plain <= largePageBytes:
 		return nil
 	}
-	select {
-	case largePageTurn <- struct{}{}:
-		p.hasTurn = true
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	return p.permit.acquire(ctx)
+}
+
+// carryOver writes a chunk as it is stored, and checks the pages that have a checksum.
+func carryOver(w io.Writer, source *readAhead, chunk span) error {
+	p := pages{source: source, offset: chunk.start, end: chunk.end}
+	checksum := crc32.NewIEEE()
+	for p.offset < p.end {
+		start := p.offset
+		header, err := p.readHeader()
+		if err != nil {
+			return err
+		}
+		if _, err := w.Write(p.stored[:p.offset-start]); err != nil {
+			return err
+		}
+		body, out := span{p.offset, p.offset + int64(header.CompressedSize)}, w
+		if header.CRC.Valid {
+			checksum.Reset()
+			out = io.MultiWriter(w, checksum)
+		}
+		if err := source.copyTo(out, body); err != nil {
+			return err
+		}
+		if header.CRC.Valid && uint32(header.CRC.V) != checksum.Sum32() {
+			return errChecksum
+		}
+		p.offset = body.end
 	}
+	return nil
 }
 
 func (p *pages) decompress(h pageHeader) (page, error) {
@@ -115,11 +155,12 @@ func (p *pages) decompress(h pageHeader) (page, error) {
 		compressed = compressed && (v2.IsCompressed.V || !v2.IsCompressed.Valid)
 	}
 	size := int(h.UncompressedSize) - len(out.levels)
-	if size == 0 {
+	switch {
+	case size == 0:
 		out.body = nil
-	} else if compressed {
+	case compressed:
 		p.plain = resize(p.plain, size)
-		err := p.codecs.decompress(p.codec, p.plain, out.body)
+		err := decompress(p.codec, p.plain, out.body)
 		out.body = p.plain
 		return out, err
 	}

@@ -1,4 +1,4 @@
-package column
+package parquet
 
 import (
 	"math"
@@ -38,14 +38,16 @@ func (f *filter) apply(b *batch, column Levels) {
 	f.positions = f.positions[:0]
 	if len(b.repetition) == 0 {
 		first := f.row + 1
-		for f.row += int64(b.entries); f.upcoming <= f.row; f.advance() {
+		f.row += int64(b.entries)
+		for ; f.upcoming <= f.row; f.advance() {
 			f.positions = append(f.positions, int32(f.upcoming-first))
 		}
 	}
 	for i, level := range b.repetition {
 		if level == 0 {
 			f.row++
-			if f.gone = f.row == f.upcoming; f.gone {
+			f.gone = f.row == f.upcoming
+			if f.gone {
 				f.advance()
 			}
 		}

@@ -1,15 +1,39 @@
-package parquetfile
+package parquet
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
+	"sort"
 )
 
-const (
-	blockBytes  = 4 << 20
-	blocksAhead = 2
-)
+const blocksAhead = 2
+
+// span is a range of a file's bytes.
+type span struct{ start, end int64 }
+
+func (s span) size() int64 { return s.end - s.start }
+
+// requests covers spans with ranges of at most blockBytes, in order. Spans share
+// one if no more than gapBytes lie between them.
+func requests(spans []span, blockBytes, gapBytes int64) []span {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var joined, blocks []span
+	for _, s := range spans {
+		if last := len(joined) - 1; last >= 0 && s.start <= joined[last].end+gapBytes {
+			joined[last].end = max(joined[last].end, s.end)
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	for _, s := range joined {
+		for start := s.start; start < s.end; start += blockBytes {
+			blocks = append(blocks, span{start, min(start+blockBytes, s.end)})
+		}
+	}
+	return blocks
+}
 
 // readAhead serves small reads from large requests, which it starts before they
 // are needed. It holds the current block, those ahead, and the one before, to
@@ -17,15 +41,13 @@ const (
 type readAhead struct {
 	ctx    context.Context
 	cancel context.CancelFunc
-	read   ReadFunc
-	// wanted is the part of each block that will be read.
+	file   *File
+	// wanted are the blocks that may be read.
 	wanted  []span
 	current int
 	held    map[int]*block
 	spare   [][]byte
 }
-
-type span struct{ start, end int64 }
 
 type block struct {
 	data []byte
@@ -33,25 +55,11 @@ type block struct {
 	done chan struct{}
 }
 
-func newReadAhead(ctx context.Context, read ReadFunc, size int64) *readAhead {
-	r := &readAhead{read: read, wanted: make([]span, size/blockBytes+1), current: -1, held: map[int]*block{}}
+func newReadAhead(ctx context.Context, file *File, wanted []span) *readAhead {
+	r := &readAhead{file: file, wanted: wanted, held: map[int]*block{}}
 	r.ctx, r.cancel = context.WithCancel(ctx)
+	r.moveTo(0)
 	return r
-}
-
-// want announces a range. Only announced ranges may be read, and all are
-// announced before the first read.
-func (r *readAhead) want(start, length int64) {
-	for end := start + length; start < end; {
-		i := start / blockBytes
-		stop := min(end, (i+1)*blockBytes)
-		if w := r.wanted[i]; w.end > 0 {
-			r.wanted[i] = span{min(w.start, start), max(w.end, stop)}
-		} else {
-			r.wanted[i] = span{start, stop}
-		}
-		start = stop
-	}
 }
 
 // close returns once no request is running.
@@ -74,29 +82,30 @@ func (r *readAhead) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-func (r *readAhead) copyTo(w io.Writer, offset, length int64) error {
-	for end := offset + length; offset < end; {
-		data, err := r.from(offset)
+func (r *readAhead) copyTo(w io.Writer, s span) error {
+	for s.size() > 0 {
+		data, err := r.from(s.start)
 		if err != nil {
 			return err
 		}
-		n, err := w.Write(data[:min(int64(len(data)), end-offset)])
+		n, err := w.Write(data[:min(int64(len(data)), s.size())])
 		if err != nil {
 			return err
 		}
-		offset += int64(n)
+		s.start += int64(n)
 	}
 	return nil
 }
 
 // from returns the rest of the block that holds offset.
 func (r *readAhead) from(offset int64) ([]byte, error) {
-	i := int(offset / blockBytes)
+	i := sort.Search(len(r.wanted), func(i int) bool { return r.wanted[i].end > offset })
 	if i != r.current {
 		r.moveTo(i)
 	}
 	b := r.held[i]
-	if <-b.done; b.err != nil {
+	<-b.done
+	if b.err != nil {
 		return nil, b.err
 	}
 	return b.data[offset-r.wanted[i].start:], r.ctx.Err()
@@ -104,21 +113,15 @@ func (r *readAhead) from(offset int64) ([]byte, error) {
 
 func (r *readAhead) moveTo(i int) {
 	r.current = i
-	next := []int{i}
-	for j := i + 1; j < len(r.wanted) && len(next) <= blocksAhead; j++ {
-		if r.wanted[j].end > 0 {
-			next = append(next, j)
-		}
-	}
 	for j, b := range r.held {
 		// Stepping back one block must not drop the farthest one ahead.
-		if j < i-1 || j > slices.Max(next)+1 {
+		if j < i-1 || j > i+blocksAhead+1 {
 			<-b.done
 			r.spare = append(r.spare, b.data)
 			delete(r.held, j)
 		}
 	}
-	for _, j := range next {
+	for j := i; j <= i+blocksAhead && j < len(r.wanted); j++ {
 		if r.held[j] == nil {
 			r.held[j] = r.fetch(r.wanted[j])
 		}
@@ -130,14 +133,10 @@ func (r *readAhead) fetch(s span) *block {
 	if last := len(r.spare) - 1; last >= 0 {
 		b.data, r.spare = r.spare[last], r.spare[:last]
 	}
-	if size := int(s.end - s.start); cap(b.data) < size {
-		b.data = make([]byte, size)
-	} else {
-		b.data = b.data[:size]
-	}
+	b.data = slices.Grow(b.data[:0], int(s.size()))[:s.size()]
 	go func() {
 		defer close(b.done)
-		b.err = r.read(r.ctx, b.data, s.start)
+		b.err = r.file.readAt(r.ctx, b.data, s.start)
 	}()
 	return b
 }

@@ -1,34 +1,36 @@
-// Package column reads a Parquet column chunk as batches of levels and values,
-// and writes such batches as a new chunk. Its memory follows the size of a
-// page, never that of a chunk or a count that the file claims.
-package column
+package parquet
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// ErrDamaged means that the bytes are not valid Parquet.
-var ErrDamaged = errors.New("damaged Parquet")
-
-// Damaged returns an ErrDamaged with a reason.
-func Damaged(reason string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(reason, args...))
+// footer and the types below are those of package format, less what a copy
+// leaves out.
+type footer struct {
+	Version      int32                              `thrift:"1,required"`
+	Schema       thrift.Slice[format.SchemaElement] `thrift:"2,required"`
+	NumRows      int64                              `thrift:"3,required"`
+	RowGroups    thrift.Slice[rowGroup]             `thrift:"4,required"`
+	KeyValues    thrift.Slice[format.KeyValue]      `thrift:"5,optional"`
+	CreatedBy    string                             `thrift:"6,optional"`
+	ColumnOrders thrift.Slice[format.ColumnOrder]   `thrift:"7,optional"`
+	Encryption   format.EncryptionAlgorithm         `thrift:"8,optional"`
 }
 
-// Unsupported returns an error that matches errors.ErrUnsupported, for valid
-// Parquet that cannot be copied.
-func Unsupported(reason string, args ...any) error {
-	return unsupportedError(fmt.Sprintf(reason, args...))
+type rowGroup struct {
+	Chunks              thrift.Slice[chunk] `thrift:"1,required"`
+	TotalByteSize       int64               `thrift:"2,required"`
+	NumRows             int64               `thrift:"3,required"`
+	FileOffset          int64               `thrift:"5,optional"`
+	TotalCompressedSize int64               `thrift:"6,optional"`
 }
 
-type unsupportedError string
-
-func (e unsupportedError) Error() string { return string(e) }
-func (unsupportedError) Unwrap() error   { return errors.ErrUnsupported }
+type chunk struct {
+	FilePath   string   `thrift:"1,optional"`
+	FileOffset int64    `thrift:"2,required"`
+	Metadata   Metadata `thrift:"3,optional"`
+}
 
 // Metadata is format.ColumnMetaData, less what a copy leaves out. That type
 // writes an unknown count of nulls as zero, which makes engines skip rows.
@@ -53,6 +55,8 @@ func (m *Metadata) Start() int64 {
 	}
 	return m.DataPageOffset
 }
+
+func (m *Metadata) span() span { return span{m.Start(), m.Start() + m.TotalCompressedSize} }
 
 // Statistics is format.Statistics with every field optional.
 type Statistics struct {

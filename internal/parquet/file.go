@@ -1,0 +1,155 @@
+package parquet
+
+import (
+	"context"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/deltasync/deltasync/internal/panics"
+)
+
+const (
+	magic          = "PAR1"
+	encryptedMagic = "PARE"
+	trailerBytes   = 8
+
+	// tailBytes holds the footer of all but very wide or very long files.
+	tailBytes = 128 << 10
+	// smallFileBytes is the size up to which one request is faster than two.
+	smallFileBytes = 512 << 10
+)
+
+// ReadFunc fills p from a file, starting at offset.
+type ReadFunc func(ctx context.Context, p []byte, offset int64) error
+
+// File is a Parquet file whose footer has been read. Its scans may run concurrently.
+type File struct {
+	// Schema is the struct of the columns. What is changed in it, Rewrite changes
+	// in the copy.
+	Schema *Node
+	Rows   int64
+
+	read   ReadFunc
+	size   int64
+	tail   []byte
+	footer footer
+	// columns are the leaves of the stored schema, in the order of the chunks.
+	columns []*field
+}
+
+// Open opens a file whose pages will be read. A small file is fetched whole.
+func Open(ctx context.Context, size int64, read ReadFunc) (*File, error) {
+	if size <= smallFileBytes {
+		return open(ctx, size, size, read)
+	}
+	return OpenFooter(ctx, size, read)
+}
+
+// OpenFooter fetches only the file's tail, in one request unless the footer is
+// unusually long.
+func OpenFooter(ctx context.Context, size int64, read ReadFunc) (*File, error) {
+	return open(ctx, size, min(size, tailBytes), read)
+}
+
+func open(ctx context.Context, size, tailSize int64, read ReadFunc) (_ *File, err error) {
+	defer panics.AsError(&err)
+	f := &File{read: read, size: size}
+	encoded, err := f.readFooter(ctx, tailSize)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := decodeThrift(encoded, &f.footer); err != nil {
+		return nil, Damaged("its footer cannot be read (%v)", err)
+	}
+	if f.footer.Encryption.Value != nil {
+		return nil, Unsupported("it has encrypted columns")
+	}
+	f.Schema, f.columns, err = parseSchema(f.footer.Schema)
+	if err != nil {
+		return nil, err
+	}
+	for _, group := range f.footer.RowGroups {
+		if len(group.Chunks) != len(f.columns) || group.NumRows < 0 || group.NumRows > math.MaxInt64-f.Rows {
+			return nil, Damaged("a row group has %d rows and %d of %d columns",
+				group.NumRows, len(group.Chunks), len(f.columns))
+		}
+		f.Rows += group.NumRows
+	}
+	if f.Rows != f.footer.NumRows {
+		return nil, Damaged("its footer counts %d rows, and its row groups %d", f.footer.NumRows, f.Rows)
+	}
+	return f, nil
+}
+
+func (f *File) readFooter(ctx context.Context, tailSize int64) ([]byte, error) {
+	if f.size < int64(len(magic)+trailerBytes) {
+		return nil, Damaged("it has only %d bytes", f.size)
+	}
+	f.tail = make([]byte, tailSize)
+	if err := f.read(ctx, f.tail, f.size-tailSize); err != nil {
+		return nil, err
+	}
+	tail, trailer := f.tail[:tailSize-trailerBytes], f.tail[tailSize-trailerBytes:]
+	length := int64(binary.LittleEndian.Uint32(trailer))
+	switch {
+	case string(trailer[4:]) == encryptedMagic:
+		return nil, Unsupported("it is encrypted")
+	case string(trailer[4:]) != magic:
+		return nil, Damaged("it does not end in %s at byte %d", magic, f.size)
+	case length > f.size-int64(len(magic)+trailerBytes):
+		return nil, Damaged("its footer claims %d of its %d bytes", length, f.size)
+	case length > maxFooterBytes:
+		return nil, Unsupported("its footer has %d bytes, and the limit is %d MiB", length, maxFooterBytes>>20)
+	case length <= int64(len(tail)):
+		return tail[len(tail)-int(length):], nil
+	}
+	encoded := make([]byte, length)
+	head := len(encoded) - len(tail)
+	copy(encoded[head:], tail)
+	return encoded, f.read(ctx, encoded[:head], f.size-trailerBytes-length)
+}
+
+// readAt spares the request for what came with the footer.
+func (f *File) readAt(ctx context.Context, p []byte, offset int64) (err error) {
+	defer panics.AsError(&err)
+	if inTail := offset - (f.size - int64(len(f.tail))); inTail >= 0 {
+		copy(p, f.tail[inTail:])
+		return nil
+	}
+	return f.read(ctx, p, offset)
+}
+
+// Groups returns the number of row groups.
+func (f *File) Groups() int { return len(f.footer.RowGroups) }
+
+// Columns counts the columns at or under a path. That is one for a list and two
+// for a map, whatever names its writer gave to the levels in between.
+func (f *File) Columns(path ...string) int { return len(f.columnsUnder(path)) }
+
+func (f *File) columnsUnder(path []string) []*field {
+	var found []*field
+	for _, column := range f.columns {
+		if len(column.path) >= len(path) && slices.Equal(column.path[:len(path)], path) {
+			found = append(found, column)
+		}
+	}
+	return found
+}
+
+// checkChunk must pass before a chunk is fetched.
+func (f *File) checkChunk(group *rowGroup, column *field) error {
+	c, rows := &group.Chunks[column.index], group.NumRows
+	m := &c.Metadata
+	switch {
+	case c.FilePath != "":
+		return Unsupported("its values are in another file")
+	case m.Start() < int64(len(magic)) || m.TotalCompressedSize <= 0 || m.TotalCompressedSize > f.size-m.Start():
+		return Damaged("a chunk lies outside the file")
+	case m.Type != column.Type.V:
+		return Damaged("a chunk holds %s, and the schema says %s", m.Type, column.Type.V)
+	case m.NumValues < rows || m.NumValues > rows && column.levels.Repetition == 0:
+		return Damaged("a chunk has %d values for %d rows", m.NumValues, rows)
+	}
+	return nil
+}

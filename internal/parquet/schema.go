@@ -1,0 +1,94 @@
+package parquet
+
+import (
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// Shape says what a node's children are.
+type Shape uint8
+
+// The shapes of a node.
+const (
+	Leaf   Shape = iota
+	Struct       // its fields
+	List         // the element
+	Map          // the key and, nearly always, the value
+)
+
+// Node is a column or something nested in one. The many ways to spell a list or
+// a map are resolved, so that no name carries a meaning and any may be changed.
+type Node struct {
+	Name string
+	// ID is the field id, or zero.
+	ID       int32
+	Shape    Shape
+	Optional bool
+	Children []*Node
+	// Type holds the physical type and the annotations of a leaf or a struct.
+	Type format.SchemaElement
+	// Convert, if set, turns the values of a leaf into values of its new Type.
+	Convert Converter
+
+	// levels are those of an entry in which the node is present.
+	levels Levels
+	// source is the column that a leaf is read from.
+	source *field
+	// blank says that a leaf is always null, as a field of a struct at these levels.
+	// Its source only tells where that struct is present.
+	blank *Levels
+}
+
+// Blank replaces the fields of a struct by new ones that are always null, and
+// keeps which of its own values are null. The new fields must be Optional.
+func (n *Node) Blank(fields []*Node) {
+	var guide *field
+	n.eachLeaf(func(leaf *Node) {
+		if guide == nil || leaf.levels.Repetition < guide.levels.Repetition {
+			guide = leaf.source
+		}
+	})
+	if guide == nil {
+		return // A file without columns is copied as one.
+	}
+	n.Children = fields
+	n.eachLeaf(func(leaf *Node) { leaf.source, leaf.blank = guide, &n.levels })
+}
+
+func (n *Node) eachLeaf(visit func(*Node)) {
+	if n.Shape == Leaf {
+		visit(n)
+	}
+	for _, child := range n.Children {
+		child.eachLeaf(visit)
+	}
+}
+
+// Annotation returns the logical type of an element, also where an older writer
+// gave only a converted type. It is nil if there is none.
+func Annotation(e format.SchemaElement) format.LogicalTypeValue {
+	if e.LogicalType.Value != nil || !e.ConvertedType.Valid {
+		return e.LogicalType.Value
+	}
+	switch t := e.ConvertedType.V; t {
+	case deprecated.UTF8, deprecated.Enum, deprecated.Json:
+		return &format.StringType{}
+	case deprecated.List:
+		return &format.ListType{}
+	case deprecated.Map, deprecated.MapKeyValue:
+		return &format.MapType{}
+	case deprecated.Decimal:
+		return &format.DecimalType{Precision: e.Precision.V, Scale: e.Scale.V}
+	case deprecated.Date:
+		return &format.DateType{}
+	case deprecated.TimestampMillis:
+		return &format.TimestampType{IsAdjustedToUTC: true, Unit: format.TimeUnit{Value: &format.MilliSeconds{}}}
+	case deprecated.TimestampMicros:
+		return &format.TimestampType{IsAdjustedToUTC: true, Unit: format.TimeUnit{Value: &format.MicroSeconds{}}}
+	case deprecated.Int8, deprecated.Int16, deprecated.Int32, deprecated.Int64:
+		return &format.IntType{BitWidth: 8 << (t - deprecated.Int8), IsSigned: true}
+	case deprecated.Uint8, deprecated.Uint16, deprecated.Uint32, deprecated.Uint64:
+		return &format.IntType{BitWidth: 8 << (t - deprecated.Uint8)}
+	}
+	return nil
+}
