@@ -187,7 +187,7 @@ func BenchmarkScanIntoStructs(b *testing.B) {
 // rewriteInLibrary drops every hundredth row, column by column.
 func (in input) rewriteInLibrary(b *testing.B) {
 	file := in.openInLibrary(b)
-	writer := parquet.NewWriter(io.Discard, file.Schema(), parquet.DataPageVersion(1))
+	writer := parquet.NewWriter(io.Discard, file.Schema(), parquet.DataPageVersion(1), parquet.DictionaryMaxBytes(1<<20))
 	var kept []parquet.Value
 	for _, group := range file.RowGroups() {
 		for i, chunk := range group.ColumnChunks() {

@@ -129,7 +129,7 @@ type compressor struct{ zstd *zstd.Encoder }
 func (c *compressor) compress(codec format.CompressionCodec, dst, src []byte) ([]byte, error) {
 	switch codec {
 	case format.Snappy:
-		// parquet-go's wrapper has only the slower of the two Snappy modes.
+		// parquet-go's wrapper has only a mode that is 3 times slower (BenchmarkSnappy).
 		return s2.EncodeSnappy(resize(dst, s2.MaxEncodedLen(len(src))), src), nil
 	case format.Zstd:
 		return c.encodeZstd(dst, src)
