@@ -32,8 +32,8 @@ var (
 	firstSeed = flag.Uint64("first-seed", 0, "the first history to simulate")
 )
 
-// TestSimulation runs syncers against random histories on a simulated clock, with
-// events doubled, reordered and lost, processes frozen and killed, and replies lost.
+// TestSimulation runs syncers of a live table, a pin and a native entry against random histories
+// on a simulated clock, with events doubled, reordered and lost, processes frozen and killed, and replies lost.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		if w := simulate(t, seed, nothing); w.violation != nil {
@@ -98,6 +98,7 @@ func simulate(t *testing.T, seed uint64, without safeguard) *world {
 			history.step()
 			committed := w.editions[len(w.editions)-1]
 			w.mu.Unlock()
+			w.syncOtherEntries(&running, step, committed)
 			for event := range pick(dice, 0, 1, 1, 1, 2) {
 				delay := between(dice, 0, pick(dice, 50*time.Millisecond, 40*time.Second))
 				timeout := pick(dice, time.Hour, time.Hour, time.Hour, between(dice, 200*time.Millisecond, time.Second))
@@ -152,7 +153,7 @@ func (w *world) write(name string, effect func() error) error {
 	if w.violation == nil {
 		w.trace = append(w.trace, fmt.Sprintf("%s %s: %v", time.Now().Format("15:04:05.000"), name, err))
 		after := w.contents(manifests)
-		w.violation = errors.Join(w.checkManifests(before, after), w.checkCleanState(after))
+		w.violation = errors.Join(w.checkManifests(before, after), w.checkCleanState(after), w.checkPin())
 	}
 	return err
 }
@@ -229,8 +230,10 @@ func (w *world) checkCleanState(have map[string]string) error {
 	return nil
 }
 
-func (w *world) catalog() (ddl.Table, []catalog.Partition) {
-	table, err := w.glue.Table(context.Background(), ddl.Name{Database: "default", Table: "t"})
+func (w *world) catalog() (ddl.Table, []catalog.Partition) { return w.catalogTable("t") }
+
+func (w *world) catalogTable(name string) (ddl.Table, []catalog.Partition) {
+	table, err := w.glue.Table(context.Background(), ddl.Name{Database: "default", Table: name})
 	if err != nil {
 		return ddl.Table{}, nil
 	}
@@ -274,5 +277,5 @@ func (w *world) converges() error {
 	if diff := cmp.Diff(sortedKeys(fresh.contents(copies)), sortedKeys(w.contents(copies))); diff != "" {
 		return fmt.Errorf("copies outlived their grace period:\n%s", diff)
 	}
-	return nil
+	return w.otherEntriesConverge(fresh)
 }
