@@ -30,7 +30,8 @@ func formatOf(t Target) (publish.Format, error) {
 		return format, nil
 	}
 	last := len(names) - 1
-	return publish.Format{}, invalid("there is no format %q; use %s or %s", t.Format, strings.Join(names[:last], ", "), names[last])
+	return publish.Format{}, invalid("there is no format %q; use %s or %s",
+		t.Format, strings.Join(names[:last], ", "), names[last])
 }
 
 func invalid(format string, args ...any) error {

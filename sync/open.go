@@ -65,7 +65,12 @@ func (c *call) newRun(seen *state.Stored) (*run, error) {
 		State:  &r.state,
 		Source: c.source(copies),
 		Store:  store,
-		Table:  &catalogtable.Editor{Entry: e, Location: format.Location(e), Strict: c.options.Strict, Fence: r.lease.Check},
+		Table: &catalogtable.Editor{
+			Entry:    e,
+			Location: format.Location(e),
+			Strict:   c.options.Strict,
+			Fence:    r.lease.Check,
+		},
 		Copies: copies,
 		Pace:   c.pace,
 	}
@@ -113,7 +118,8 @@ func (c *call) checkName(ctx context.Context, r *run, remedy string) error {
 	case former.Role != e.Role:
 		refused = catalogtable.NameTaken(former.Name(), former.Role)
 	case !entry.SameTable(former.Target, e.Target):
-		reason := fmt.Sprintf("it is published as %s, not as %s", entry.Describe(former.Target), entry.Describe(e.Target))
+		reason := fmt.Sprintf("it is published as %s, not as %s",
+			entry.Describe(former.Target), entry.Describe(e.Target))
 		refused = refusal.New(OtherTarget, reason, remedy)
 	case s.Region != "" && s.Region != region:
 		reason := fmt.Sprintf("%s is published in %s, not %s", former.Name(), s.Region, region)

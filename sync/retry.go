@@ -66,7 +66,10 @@ func (c *call) retry(ctx context.Context, run func(context.Context) (*Plan, erro
 		}
 	}
 	pauses := &backoff.ExponentialBackOff{
-		InitialInterval: 40 * time.Millisecond, MaxInterval: 750 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.3,
+		InitialInterval:     40 * time.Millisecond,
+		MaxInterval:         750 * time.Millisecond,
+		Multiplier:          2,
+		RandomizationFactor: 0.3,
 	}
 	return backoff.Retry(ctx, untilBusy,
 		backoff.WithBackOff(pauses),

@@ -47,7 +47,12 @@ func (r *run) apply(ctx context.Context, working state.State, work *planner.Work
 	cursor := work.Resumed
 	reached := func(path string) {
 		if work.Plan.Mode == Full && work.Verdict == nil && path != "" && !cursor.Covers(path) {
-			cursor = &state.Cursor{Mark: work.Update.Head.Mark, Started: work.Started, Saved: time.Now().UTC(), Through: path}
+			cursor = &state.Cursor{
+				Mark:    work.Update.Head.Mark,
+				Started: work.Started,
+				Saved:   time.Now().UTC(),
+				Through: path,
+			}
 			r.lease.SetCursor(cursor)
 		}
 	}

@@ -119,11 +119,10 @@ func difference(current *catalog.Table, want *ddl.Table) string {
 }
 
 func replaces(current *catalog.Table, want *ddl.Table) string {
-	sameName := func(a, b ddl.Column) bool { return strings.EqualFold(a.Name, b.Name) }
 	switch {
 	case IsMarked(current) && current.Parameters[tableIDParameter] != want.Parameters[tableIDParameter]:
 		return "the Delta table was recreated"
-	case !slices.EqualFunc(current.PartitionKeys, want.PartitionKeys, sameName):
+	case !slices.EqualFunc(current.PartitionKeys, want.PartitionKeys, ddl.Column.SameName):
 		return "the partition columns have changed"
 	}
 	return ""
@@ -131,9 +130,9 @@ func replaces(current *catalog.Table, want *ddl.Table) string {
 
 // SameStructure reports whether the tables differ at most in comments and parameters.
 func SameStructure(a, b ddl.Table) bool {
-	return SameLocation(a.Location, b.Location) &&
-		catalog.Layout(a.Format, a.Columns) == catalog.Layout(b.Format, b.Columns) &&
-		catalog.Layout(a.Format, a.PartitionKeys) == catalog.Layout(b.Format, b.PartitionKeys)
+	return a.Format == b.Format && SameLocation(a.Location, b.Location) &&
+		slices.EqualFunc(a.Columns, b.Columns, ddl.Column.Same) &&
+		slices.EqualFunc(a.PartitionKeys, b.PartitionKeys, ddl.Column.Same)
 }
 
 // SameLocation ignores a trailing slash.

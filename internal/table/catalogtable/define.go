@@ -71,7 +71,8 @@ func (e *Editor) Define(
 		table = withCommentsOf(current.Table, table) // No comment is worth a gap and the table's grants.
 	}
 	if e.Entry.Target.Catalog == entry.Athena && len(ddl.CreateTable(table)) > ddl.MaxStatementBytes {
-		reason := fmt.Sprintf("its CREATE TABLE statement is longer than the %d bytes that Athena takes", ddl.MaxStatementBytes)
+		reason := fmt.Sprintf("its CREATE TABLE statement is longer than the %d bytes that Athena takes",
+			ddl.MaxStatementBytes)
 		return nil, refusal.At(head, refusal.Schema, reason, "use --catalog glue")
 	}
 	return &Definition{Table: table, Omitted: omitted, Warnings: warnings(table, omitted)}, nil

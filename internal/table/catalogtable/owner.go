@@ -47,7 +47,8 @@ func (e *Editor) CheckOwner(table *catalog.Table, adopt bool) error {
 		reason := fmt.Sprintf("%s reads this Delta table, but deltasync did not make it", table.Name)
 		return refusal.New(refusal.NotOurs, reason, "take it over with --adopt, or "+chooseAnotherName)
 	}
-	reason := fmt.Sprintf("%s is someone else's table, and no %s table of this Delta table", table.Name, e.Entry.Target.Format)
+	reason := fmt.Sprintf("%s is someone else's table, and no %s table of this Delta table",
+		table.Name, e.Entry.Target.Format)
 	return refusal.New(refusal.NotOurs, reason, chooseAnotherName)
 }
 

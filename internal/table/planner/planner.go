@@ -179,7 +179,11 @@ func (p *Planner) whyFull(r Request) string {
 }
 
 // incremental reads the new commits, if any, and has the publisher follow them.
-func (p *Planner) incremental(ctx context.Context, current *catalog.Table, tail *deltalog.Tail) (*publish.Update, error) {
+func (p *Planner) incremental(
+	ctx context.Context,
+	current *catalog.Table,
+	tail *deltalog.Tail,
+) (*publish.Update, error) {
 	if len(tail.Commits) > maxIncrementalCommits {
 		return nil, plan.NeedFull("%d commits are waiting", len(tail.Commits))
 	}
@@ -263,8 +267,8 @@ func (p *Planner) complete(w *Work, copies *materialize.Changes) {
 
 func (p *Planner) stateWarnings(w *Work) (warnings []string) {
 	if p.Seen.Ignored == state.Damaged && w.Verdict == nil {
-		warnings = append(warnings,
-			"the state was damaged, and the table's name with it; if it was published under another name, drop that table")
+		warnings = append(warnings, "the state was damaged, and the table's name with it; "+
+			"if it was published under another name, drop that table")
 	}
 	if p.Seen.Lease.Active() {
 		warnings = append(warnings, "another sync is changing this table right now")

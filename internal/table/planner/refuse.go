@@ -18,7 +18,13 @@ import (
 
 // refuse plans for a version that cannot be served: what is published stays or is
 // withdrawn, and either way the catalog table gets a note.
-func (p *Planner) refuse(ctx context.Context, r Request, current *catalog.Table, v *refusal.Verdict, w *Work) (err error) {
+func (p *Planner) refuse(
+	ctx context.Context,
+	r Request,
+	current *catalog.Table,
+	v *refusal.Verdict,
+	w *Work,
+) (err error) {
 	s, e := p.Job.State, p.Job.Entry
 	notOurs := v.Refusal.Cause == refusal.NotOurs
 	// A pin stays at the version that it has, if any. A name that was never ours gets no folder.
@@ -63,7 +69,8 @@ func (p *Planner) note(r Request, current *catalog.Table, w *Work) *catalogtable
 	if w.Withdraws || s.Withdrawn {
 		outcome = "withdrawn"
 	}
-	note := fmt.Sprintf("%s since version %d was refused: %s", outcome, w.Verdict.Head.Version, w.Verdict.Refusal.Reason)
+	note := fmt.Sprintf("%s since version %d was refused: %s",
+		outcome, w.Verdict.Head.Version, w.Verdict.Refusal.Reason)
 	// The details change with every commit, so only a new cause or policy earns a new note.
 	unchanged := s.Refused != nil && s.Refused.Refusal.Cause == w.Verdict.Refusal.Cause && s.Policy == r.Policy
 	return p.Job.Table.NoteRefusal(current, note, unchanged)
@@ -86,7 +93,10 @@ func (p *Planner) reviewRefusal(ctx context.Context, tail *deltalog.Tail) error 
 	if err != nil {
 		return err
 	}
-	removed := slices.ContainsFunc(changes.Files, func(c deltalog.FileChange) bool { return c.Removed && c.Path == v.File })
+	removed := slices.ContainsFunc(
+		changes.Files,
+		func(c deltalog.FileChange) bool { return c.Removed && c.Path == v.File },
+	)
 	if removed || changes.Reshaped || !reflect.DeepEqual(changes.Protocol, v.Head.Protocol) {
 		return mayHaveLifted
 	}

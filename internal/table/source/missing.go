@@ -20,10 +20,11 @@ func Missing(ctx context.Context, store storage.Store, root string, paths []stri
 		byFolder[folderOf(url)] = append(byFolder[folderOf(url)], url)
 	}
 	folders := slices.Collect(maps.Values(byFolder))
-	_, err := p.NoDeadline().Each(ctx, "checking data files", len(folders), pace.Workers(root), func(i int) (err error) {
-		folders[i], err = missingInFolder(ctx, store, folders[i])
-		return err
-	})
+	_, err := p.NoDeadline().
+		Each(ctx, "checking data files", len(folders), pace.Workers(root), func(i int) (err error) {
+			folders[i], err = missingInFolder(ctx, store, folders[i])
+			return err
+		})
 	missing := slices.Concat(folders...)
 	slices.Sort(missing)
 	return missing, err

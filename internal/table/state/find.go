@@ -63,7 +63,13 @@ func Find(ctx context.Context, store storage.Store, root string, asked entry.Tar
 }
 
 // findByRole takes no table name to mean the one entry in that role that there is.
-func findByRole(ctx context.Context, store storage.Store, root string, role entry.Role, asked entry.Target) (*Stored, error) {
+func findByRole(
+	ctx context.Context,
+	store storage.Store,
+	root string,
+	role entry.Role,
+	asked entry.Target,
+) (*Stored, error) {
 	found, err := Open(ctx, store, root, role, asked)
 	if err != nil || asked.Table != "" || found.Role() == role {
 		return found, err
@@ -84,7 +90,8 @@ func findByRole(ctx context.Context, store storage.Store, root string, role entr
 		}
 	}
 	if len(names) > 1 {
-		return nil, fmt.Errorf("%w: it has the %s entries %v; choose one with --database and --table", ErrInvalid, role, names)
+		return nil, fmt.Errorf("%w: it has the %s entries %v; choose one with --database and --table",
+			ErrInvalid, role, names)
 	}
 	return found, nil
 }

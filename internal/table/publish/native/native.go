@@ -67,7 +67,11 @@ func (p publisher) Full(ctx context.Context, c publish.Comparison) (*publish.Upd
 	return update, nil
 }
 
-func (p publisher) Incremental(_ context.Context, current *catalog.Table, changes *deltalog.Changes) (*publish.Update, error) {
+func (p publisher) Incremental(
+	_ context.Context,
+	current *catalog.Table,
+	changes *deltalog.Changes,
+) (*publish.Update, error) {
 	update, err := p.update(changes.Head, changes.Schema, current)
 	if err != nil {
 		return nil, err
@@ -91,8 +95,13 @@ func (p publisher) update(head deltalog.Head, schema deltalog.Schema, current *c
 	return update, nil
 }
 
-func (p publisher) define(head deltalog.Head, schema deltalog.Schema, current *catalog.Table) (*catalogtable.Definition, error) {
-	// Athena knows the entry by these. AWS documents table_type only for reader version 1, and says to leave it out above.
+func (p publisher) define(
+	head deltalog.Head,
+	schema deltalog.Schema,
+	current *catalog.Table,
+) (*catalogtable.Definition, error) {
+	// Athena knows the entry by these. AWS documents table_type only for
+	// reader version 1, and says to leave it out above.
 	parameters := map[string]string{"spark.sql.sources.provider": "delta", "table_type": ""}
 	if head.Protocol.MinReaderVersion <= 1 {
 		parameters["table_type"] = "DELTA"
@@ -103,7 +112,8 @@ func (p publisher) define(head deltalog.Head, schema deltalog.Schema, current *c
 	}
 	if gaps := Gaps(head.Protocol); len(gaps) > 0 {
 		definition.Warnings = append(definition.Warnings, fmt.Sprintf(
-			"Athena's native reader lacks %s, so its queries will fail; use --format symlink", strings.Join(gaps, ", ")))
+			"Athena's native reader lacks %s, so its queries will fail; use --format symlink",
+			strings.Join(gaps, ", ")))
 	}
 	return definition, nil
 }

@@ -164,7 +164,12 @@ func (w writer) dropUnderNewKeys(ctx context.Context) error {
 	return w.changePartitions(ctx, plan.Delete, w.steps.table.Want, drops)
 }
 
-func (w writer) changePartitions(ctx context.Context, action plan.Action, table *ddl.Table, steps []partitionStep) error {
+func (w writer) changePartitions(
+	ctx context.Context,
+	action plan.Action,
+	table *ddl.Table,
+	steps []partitionStep,
+) error {
 	if len(steps) == 0 {
 		return nil
 	}

@@ -82,7 +82,8 @@ func valueProblem(e entry.Entry, p partition) string {
 		case !utf8.ValidString(value):
 			return fmt.Sprintf("partition %q has a value that is not UTF-8", p.name)
 		case len(value) > maxValueBytes:
-			return fmt.Sprintf("partition %.60s... has a value longer than the %d bytes that Glue takes", p.name, maxValueBytes)
+			return fmt.Sprintf("partition %.60s... has a value longer than the %d bytes that Glue takes",
+				p.name, maxValueBytes)
 		}
 	}
 	if !entry.Fits(e.Manifests(), p.path) {

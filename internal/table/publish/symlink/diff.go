@@ -79,7 +79,12 @@ func (s *steps) diffManifests(want *desired, have *observed) {
 	kept := make(map[string]bool, len(have.manifests))
 	for _, p := range want.partitions {
 		step := manifestStep{files: p.files}
-		step.ManifestChange = plan.ManifestChange{Action: plan.Create, Path: p.path, Files: len(p.files), Reason: "it does not exist"}
+		step.ManifestChange = plan.ManifestChange{
+			Action: plan.Create,
+			Path:   p.path,
+			Files:  len(p.files),
+			Reason: "it does not exist",
+		}
 		if found, exists := have.manifests[p.path]; exists && !s.startsOver {
 			kept[p.path] = true
 			step.Action, step.Reason, step.etag = plan.Update, found.problem, found.etag
@@ -118,7 +123,10 @@ func (s *steps) diffPartitions(e entry.Entry, want *desired, have *observed) {
 	for _, p := range want.partitions {
 		step := partitionStep{manifest: p.path}
 		step.PartitionChange = plan.PartitionChange{
-			Action: plan.Create, Name: p.name, Partition: p.inCatalog(e), Reason: "it has live files and is not in the catalog",
+			Action:    plan.Create,
+			Name:      p.name,
+			Partition: p.inCatalog(e),
+			Reason:    "it has live files and is not in the catalog",
 		}
 		key := valuesKey(p.values)
 		if found, exists := unwanted[key]; exists && !s.startsOver {
@@ -148,7 +156,9 @@ func (s *steps) diffPartitions(e entry.Entry, want *desired, have *observed) {
 // is the only time that Glue lets it. They differ if a run that stalled added it
 // just before the keys changed.
 func (s *steps) drop(want *desired, found ddl.Partition) {
-	step := partitionStep{PartitionChange: plan.PartitionChange{Action: plan.Delete, Partition: found, Reason: want.whyGone}}
+	step := partitionStep{
+		PartitionChange: plan.PartitionChange{Action: plan.Delete, Partition: found, Reason: want.whyGone},
+	}
 	columns, keys := want.columns, s.table.Current.PartitionKeys
 	switch {
 	case len(found.Values) == len(keys):

@@ -101,7 +101,13 @@ func (o *observed) compare(
 }
 
 // compareManifest returns nil if the manifest has gone since it was listed.
-func compareManifest(ctx context.Context, tree manifest.Tree, p partition, listed foundManifest, restamp bool) (*foundManifest, error) {
+func compareManifest(
+	ctx context.Context,
+	tree manifest.Tree,
+	p partition,
+	listed foundManifest,
+	restamp bool,
+) (*foundManifest, error) {
 	if !restamp && tree.Matches(listed.etag, p.files) {
 		return &listed, nil
 	}
@@ -134,7 +140,13 @@ func describeDifference(missing, extra int) string {
 
 // trustListed tells the mapper what our own manifests list, if those were written
 // under the same schema and options, so that it need not read those footers again.
-func (o *observed) trustListed(ctx context.Context, job publish.Job, tree manifest.Tree, want *desired, mapper *materialize.Mapper) error {
+func (o *observed) trustListed(
+	ctx context.Context,
+	job publish.Job,
+	tree manifest.Tree,
+	want *desired,
+	mapper *materialize.Mapper,
+) error {
 	published := job.State.Published
 	if !mapper.ReadsFooters() || published == nil || job.State.Materialized != job.Copies.Allowed {
 		return nil
@@ -144,16 +156,28 @@ func (o *observed) trustListed(ctx context.Context, job publish.Job, tree manife
 		return nil
 	}
 	partitions := o.existing(want.partitions)
-	return readManifests(ctx, job, tree, pathsOf(partitions), workers(job.Entry, partitions), func(_ int, m *manifest.Manifest) {
-		if m.Stamped {
-			mapper.Trust(m.Paths)
-		}
-	})
+	return readManifests(
+		ctx,
+		job,
+		tree,
+		pathsOf(partitions),
+		workers(job.Entry, partitions),
+		func(_ int, m *manifest.Manifest) {
+			if m.Stamped {
+				mapper.Trust(m.Paths)
+			}
+		},
+	)
 }
 
 // readManifests hands use each manifest that exists, with the index of its path, several at once.
 func readManifests(
-	ctx context.Context, job publish.Job, tree manifest.Tree, paths []string, workers int, use func(int, *manifest.Manifest),
+	ctx context.Context,
+	job publish.Job,
+	tree manifest.Tree,
+	paths []string,
+	workers int,
+	use func(int, *manifest.Manifest),
 ) error {
 	_, err := job.Pace.NoDeadline().Each(ctx, "reading manifests", len(paths), workers, func(i int) error {
 		m, err := tree.Read(ctx, paths[i])

@@ -65,7 +65,10 @@ func replayChanges(
 			have.manifests[p.path] = foundManifest{p.before.ETag, describeDifference(p.before.Compare(files))}
 		}
 	}
-	want.partitions = slices.DeleteFunc(want.partitions, func(p partition) bool { return len(p.files) == 0 && p.name != "" })
+	want.partitions = slices.DeleteFunc(
+		want.partitions,
+		func(p partition) bool { return len(p.files) == 0 && p.name != "" },
+	)
 	return nil
 }
 

@@ -36,7 +36,8 @@ func checkReadsByName(table *catalog.Table) error {
 	if !table.ByPosition {
 		return nil
 	}
-	reason := fmt.Sprintf("someone has set %s to read columns by position, and Delta's files have no fixed order", table.Name)
+	reason := fmt.Sprintf("someone has set %s to read columns by position, and Delta's files have no fixed order",
+		table.Name)
 	return refusal.New(refusal.NotOurs, reason, "remove parquet.column.index.access from the table and its SerDe")
 }
 
@@ -45,7 +46,11 @@ type publisher struct {
 	tree manifest.Tree
 }
 
-func (p publisher) Incremental(ctx context.Context, current *catalog.Table, changes *deltalog.Changes) (*publish.Update, error) {
+func (p publisher) Incremental(
+	ctx context.Context,
+	current *catalog.Table,
+	changes *deltalog.Changes,
+) (*publish.Update, error) {
 	want, err := define(p.job, changes.Head, changes.Schema, current)
 	if err != nil {
 		return nil, err
