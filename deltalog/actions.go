@@ -111,7 +111,7 @@ func (p *actionParser) action(name []byte) {
 	case "remove":
 		p.fileAction(p.removeList)
 	case "protocol":
-		p.protocolAction()
+		p.protocol = cmp.Or(p.protocolAction(), p.protocol)
 	case "metaData":
 		p.metadataAction()
 	case "commitInfo":
@@ -141,13 +141,22 @@ func (p *actionParser) fileAction(list *listBuilder) {
 		case "size":
 			file.size = p.integer(64)
 		case "deletionTimestamp":
-			file.deleted = p.integer(64)
+			file.time = p.integer(64)
+		case "modificationTime":
+			if p.detail&Ages != 0 && list == p.addList {
+				file.time = p.lenientInteger()
+			} else {
+				p.skip()
+			}
 		case "deletionVector":
 			file.vector = p.deletionVector()
 		case "stats":
 			text := p.skip()
 			if p.detail&RowCounts != 0 {
 				file.rows = quotedRowCount(text)
+			}
+			if list.keep&statistics != 0 {
+				file.stats = string((&scanner{data: text}).bytes())
 			}
 		default:
 			p.skip()
@@ -228,28 +237,30 @@ func leadingCount(text []byte) (int64, bool) {
 	return n, err == nil && n >= 0
 }
 
-func (p *actionParser) protocolAction() {
+// protocolAction returns nil after an error.
+func (s *scanner) protocolAction() *Protocol {
 	var protocol Protocol
-	p.object(func(key []byte) {
+	s.object(func(key []byte) {
 		switch string(key) {
 		case "minReaderVersion":
-			protocol.MinReaderVersion = int(p.integer(32))
+			protocol.MinReaderVersion = int(s.integer(32))
 		case "minWriterVersion":
-			protocol.MinWriterVersion = int(p.integer(32))
+			protocol.MinWriterVersion = int(s.integer(32))
 		case "readerFeatures":
-			protocol.ReaderFeatures = p.strings()
+			protocol.ReaderFeatures = s.strings()
 		case "writerFeatures":
-			protocol.WriterFeatures = p.strings()
+			protocol.WriterFeatures = s.strings()
 		default:
-			p.skip()
+			s.skip()
 		}
 	})
 	if protocol.MinReaderVersion < 1 {
-		p.fail(errors.New("the protocol has no reader version"))
+		s.fail(errors.New("the protocol has no reader version"))
 	}
-	if p.err == nil {
-		p.protocol = &protocol
+	if s.err != nil {
+		return nil
 	}
+	return &protocol
 }
 
 func (p *actionParser) metadataAction() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 )
 
 // Tail is the commits that follow a mark.
@@ -14,6 +15,8 @@ type Tail struct {
 	// Newest is the last of them, or the mark itself if there are none.
 	Newest  Mark
 	Commits []Mark
+	// Bytes is the size of the commits together.
+	Bytes int64
 }
 
 // Changes is what the commits of a tail did.
@@ -27,6 +30,15 @@ type Changes struct {
 	Reshaped bool
 	// Files is in commit order, and within a commit the removes come first.
 	Files []FileChange
+	// Commits dates the tail's commits, in order.
+	Commits []CommitTime
+}
+
+// CommitTime is when a commit was made.
+type CommitTime struct {
+	Mark
+	// Time is as in [Actions].
+	Time time.Time
 }
 
 // FileChange is an add or a remove. An add has its Size.
@@ -37,6 +49,10 @@ type FileChange struct {
 	Partition []string
 	// Unplaced is set for a remove that does not say which partition it is from.
 	Unplaced bool
+	// Version is that of the commit.
+	Version int64
+	// Stats is as in [Add]. Only ChangesWithStats sets it, and Rows.
+	Stats string
 }
 
 // Tail lists the commits after a mark, in one listing. It gives ErrDiverged if
@@ -70,6 +86,7 @@ func (l *Log) tail(ctx context.Context, from Mark) (*Tail, error) {
 	for _, commit := range found.commits {
 		if commit.Version == tail.Newest.Version+1 {
 			tail.Newest, tail.Commits = commit.Mark, append(tail.Commits, commit.Mark)
+			tail.Bytes += commit.size
 		}
 	}
 	if found.newest() <= tail.Newest.Version {
@@ -88,25 +105,33 @@ func (l *Log) tail(ctx context.Context, from Mark) (*Tail, error) {
 // Changes reads the commits of a tail that was listed from the given head, with
 // one request each.
 func (l *Log) Changes(ctx context.Context, from Head, tail *Tail) (*Changes, error) {
-	r := l.reader(Files | Sizes)
-	commits, err := r.readTail(ctx, from, tail)
+	return l.reader(Sizes).changes(ctx, from, tail)
+}
+
+// ChangesWithStats is Changes, with the statistics of each add.
+func (l *Log) ChangesWithStats(ctx context.Context, from Head, tail *Tail) (*Changes, error) {
+	return l.reader(Sizes|RowCounts|statistics).changes(ctx, from, tail)
+}
+
+func (r *reader) changes(ctx context.Context, from Head, tail *Tail) (*Changes, error) {
+	c := &Changes{Head: from}
+	before, schemaErr := ParseSchema(from)
+	c.Schema, c.Reshaped = before, schemaErr != nil
+	commits, err := r.readTail(ctx, from, tail, func(head Head) {
+		c.Head = head
+		c.Schema, schemaErr = ParseSchema(head)
+		sameTable := head.Metadata.ID == from.Metadata.ID
+		c.Reshaped = c.Reshaped || schemaErr != nil || !sameTable || !sameShape(before, c.Schema)
+	})
 	if err != nil {
 		return nil, err
 	}
-	c := &Changes{Head: from}
-	before, err := ParseSchema(from)
-	c.Schema, c.Reshaped = before, err != nil
-	for i, commit := range commits {
-		if commit.definition == (definition{}) {
-			continue
-		}
-		c.Head = commit.over(definitionOf(c.Head)).head(tail.Commits[i])
-		c.Schema, err = ParseSchema(c.Head)
-		c.Reshaped = c.Reshaped || err != nil || c.Metadata.ID != from.Metadata.ID || !sameShape(before, c.Schema)
-	}
 	c.Mark = tail.Newest
-	if err != nil {
-		return nil, withHead(err, c.Head)
+	for i, mark := range tail.Commits {
+		c.Commits = append(c.Commits, CommitTime{mark, commitTime(mark, commits[i].inCommitTimestamp)})
+	}
+	if schemaErr != nil {
+		return nil, withHead(schemaErr, c.Head)
 	}
 	if !c.Reshaped {
 		if c.Files, err = r.fileChanges(commits, c); err != nil {
@@ -120,8 +145,22 @@ func definitionOf(h Head) definition {
 	return definition{&h.Protocol, &metadataAction{Metadata: h.Metadata}}
 }
 
-// readTail reads the commits, and like a snapshot judges only the newest definition.
-func (r *reader) readTail(ctx context.Context, from Head, tail *Tail) ([]*actions, error) {
+// commitFiles is all that is kept of a commit of a tail.
+type commitFiles struct {
+	adds, removes     fileList
+	inCommitTimestamp int64
+}
+
+func commitTime(mark Mark, inCommitTimestamp int64) time.Time {
+	if inCommitTimestamp == 0 {
+		return mark.Modified
+	}
+	return time.UnixMilli(inCommitTimestamp).UTC()
+}
+
+// readTail reads the commits, and calls redefined for each that has a protocol or
+// metadata. Like a snapshot, it judges only the newest definition.
+func (r *reader) readTail(ctx context.Context, from Head, tail *Tail, redefined func(Head)) ([]commitFiles, error) {
 	files := make([]logFile, len(tail.Commits))
 	for i, mark := range tail.Commits {
 		if mark.Version != from.Version+1+int64(i) {
@@ -129,53 +168,67 @@ func (r *reader) readTail(ctx context.Context, from Head, tail *Tail) ([]*action
 		}
 		files[i].Mark = mark
 	}
-	var commits []*actions
+	var commits []commitFiles
 	var fault error
 	newest := definitionOf(from)
 	for commit, err := range r.readCommits(ctx, files) {
+		file := files[len(commits)]
 		if errors.Is(err, errReplaced) {
-			version := files[len(commits)].Version
-			return nil, fmt.Errorf("%w: version %d is gone or has been replaced", ErrDiverged, version)
+			return nil, fmt.Errorf("%w: version %d is gone or has been replaced", ErrDiverged, file.Version)
+		}
+		if isEmptyCommit(file, err) && file.Version < tail.Newest.Version {
+			// A snapshot reads past it, and can warn of it.
+			return nil, fmt.Errorf("%w: version %d is empty", ErrDiverged, file.Version)
 		}
 		if err != nil && !isDamage(err) {
 			return nil, withHead(err, newest.head(tail.Newest))
 		}
-		commits = append(commits, commit)
-		newest = commit.over(newest)
+		commits = append(commits, commitFiles{commit.adds, commit.removes, commit.info.inCommitTimestamp})
+		if commit.definition != (definition{}) {
+			newest = commit.over(newest)
+			redefined(newest.head(file.Mark))
+		}
 		fault = cmp.Or(fault, err)
 	}
 	return commits, cmp.Or(withHead(newest.check(), newest.head(tail.Newest)), withRemedy(fault))
 }
 
-func (r *reader) fileChanges(commits []*actions, c *Changes) ([]FileChange, error) {
+func (r *reader) fileChanges(commits []commitFiles, c *Changes) ([]FileChange, error) {
 	placements := make([]placement, len(r.values.pairs))
 	for id, pairs := range r.values.pairs {
 		placements[id] = place(pairs, c.Schema.Partition)
 	}
-	var changes []FileChange
+	total := 0
+	for _, commit := range commits {
+		total += commit.adds.count() + commit.removes.count()
+	}
+	changes := slices.Grow([]FileChange(nil), total)
 	// An invalid value matters only if its file is still live at the end.
 	invalid := map[fileKey]error{}
-	record := func(files fileList, removed bool) {
+	record := func(files fileList, version int64, removed bool) {
 		for _, b := range files {
 			for i, e := range b.entries {
 				file, p := b.file(i), placements[e.values]
 				if len(invalid) > 0 {
 					delete(invalid, file.key())
 				}
+				change := FileChange{File: file, Removed: removed, Partition: p.values, Version: version}
 				switch {
 				case removed && (p.invalid != nil || p.partial):
-					changes = append(changes, FileChange{File: file, Removed: true, Unplaced: true})
+					change.Partition, change.Unplaced = nil, true
 				case p.invalid != nil:
 					invalid[file.key()] = p.errorFor(c.Mark, file)
-				default:
-					changes = append(changes, FileChange{File: file, Removed: removed, Partition: p.values})
+					continue
+				case b.stats != nil:
+					change.Stats = b.stats[i]
 				}
+				changes = append(changes, change)
 			}
 		}
 	}
-	for _, commit := range commits {
-		record(commit.removes, true)
-		record(commit.adds, false)
+	for i, commit := range commits {
+		record(commit.removes, c.Commits[i].Version, true)
+		record(commit.adds, c.Commits[i].Version, false)
 	}
 	if len(invalid) > 0 {
 		// The same one each time, so that a repeated refusal reads the same.

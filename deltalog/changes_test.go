@@ -24,10 +24,10 @@ func TestChangesCostOneListingAndOneRequestACommit(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, "files", changes.Files, []deltalog.FileChange{
-		{File: deltalog.File{Path: "a", Size: 1}, Removed: true, Partition: []string{"1"}},
-		{File: deltalog.File{Path: "cc", Size: 2}, Partition: []string{"3"}},
-		{File: deltalog.File{Path: "b"}, Removed: true, Unplaced: true},
-		{File: deltalog.File{Path: "d"}, Removed: true, Unplaced: true},
+		{File: deltalog.File{Path: "a", Size: 1}, Removed: true, Partition: []string{"1"}, Version: 1},
+		{File: deltalog.File{Path: "cc", Size: 2}, Partition: []string{"3"}, Version: 1},
+		{File: deltalog.File{Path: "b"}, Removed: true, Unplaced: true, Version: 2},
+		{File: deltalog.File{Path: "d"}, Removed: true, Unplaced: true, Version: 2},
 	})
 	equal(t, "requests", len(f.spy.requests), 3)
 

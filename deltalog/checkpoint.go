@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/storage"
 )
@@ -70,22 +71,18 @@ func (c *checkpointReader) readHead(ctx context.Context, from *checkpoint) error
 
 // readFiles reads the file actions of the parts and the sidecars.
 func (c *checkpointReader) readFiles(ctx context.Context) error {
-	var sidecars []logFile
-	for _, s := range c.sidecars {
-		// Sidecars are always in this folder, wherever the table once was.
-		name := "_sidecars/" + path.Base(string(appendUnescaped(nil, []byte(s.path))))
-		if !strings.HasSuffix(name, ".parquet") {
-			return &damageError{c.name, fmt.Errorf("it names the sidecar %.100q", s.path)}
-		}
-		sidecars = append(sidecars, logFile{Mark: Mark{File: name}, size: s.size})
-	}
-	if err := c.openParts(ctx, sidecars); err != nil {
+	if err := c.openSidecars(ctx); err != nil {
 		return err
 	}
 	if err := c.scanGroups(ctx, c.scanFiles); err != nil {
 		return err
 	}
-	switch n := int64(c.adds.count()); {
+	return c.checkCount(int64(c.adds.count()))
+}
+
+// checkCount holds the number of adds that were read against what was promised.
+func (c *checkpointReader) checkCount(n int64) error {
+	switch {
 	case n < c.statedAdds:
 		return &damageError{c.name, fmt.Errorf("it has %d files, but says that it has %d", n, c.statedAdds)}
 	case n < c.hintedAdds:
@@ -93,6 +90,22 @@ func (c *checkpointReader) readFiles(ctx context.Context) error {
 		return &damageError{c.name, err}
 	}
 	return nil
+}
+
+// name is the sidecar's path in the log. They are always in this folder, wherever the table once was.
+func (s sidecar) name() string {
+	return "_sidecars/" + path.Base(string(appendUnescaped(nil, []byte(s.path))))
+}
+
+func (c *checkpointReader) openSidecars(ctx context.Context) error {
+	var sidecars []logFile
+	for _, s := range c.sidecars {
+		if !strings.HasSuffix(s.name(), ".parquet") || len(s.name()) > storage.MaxKeyBytes {
+			return &damageError{c.name, fmt.Errorf("it names the sidecar %.100q", s.path)}
+		}
+		sidecars = append(sidecars, logFile{Mark: Mark{File: s.name()}, size: s.size})
+	}
+	return c.openParts(ctx, sidecars)
 }
 
 func (c *checkpointReader) openParts(ctx context.Context, files []logFile) error {
@@ -103,7 +116,8 @@ func (c *checkpointReader) openParts(ctx context.Context, files []logFile) error
 		read := func(ctx context.Context, p []byte, offset int64) error {
 			return c.store.ReadAt(ctx, c.url(file.File), p, offset)
 		}
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer panics.AsError(&err)
 			f, err := parquet.Open(ctx, file.size, read)
 			opened[i] = part{f, file.File}
 			return classify(file.File, err)
@@ -128,7 +142,10 @@ func (c *checkpointReader) scanGroups(ctx context.Context, scan groupScanner) er
 		for i := range p.Groups() {
 			found := new(actions)
 			results = append(results, found)
-			group.Go(func() error { return classify(p.name, scan(ctx, p, i, found)) })
+			group.Go(func() (err error) {
+				defer panics.AsError(&err)
+				return classify(p.name, scan(ctx, p, i, found))
+			})
 		}
 	}
 	if err := group.Wait(); err != nil {

@@ -31,9 +31,21 @@ func (c *checkpointReader) scanHead(ctx context.Context, p part, group int, into
 }
 
 func (c *checkpointReader) scanFiles(ctx context.Context, p part, group int, into *actions) error {
+	if err := p.checkAddColumns(len(c.metadata.PartitionColumns) > 0); err != nil {
+		return err
+	}
 	scan := p.Scan(group)
+	readers := []rowsReader{c.addRows(scan)}
+	if c.detail&Tombstones != 0 {
+		readers = append(readers, c.removeRows(scan))
+	}
+	return c.run(ctx, p, scan, into, readers...)
+}
+
+// checkAddColumns keeps an absent column from being read as nulls.
+func (p part) checkAddColumns(partitioned bool) error {
 	required := []string{"path"}
-	if len(c.metadata.PartitionColumns) > 0 {
+	if partitioned {
 		required = append(required, "partitionValues")
 	}
 	if p.Columns("add", "deletionVector") > 1 && p.Columns("add", "deletionVector", "storageType") == 0 {
@@ -44,11 +56,7 @@ func (c *checkpointReader) scanFiles(ctx context.Context, p part, group int, int
 			return &damageError{p.name, fmt.Errorf("it has no column add.%s", name)}
 		}
 	}
-	readers := []rowsReader{c.addRows(scan)}
-	if c.detail&Tombstones != 0 {
-		readers = append(readers, c.removeRows(scan))
-	}
-	return c.run(ctx, p, scan, into, readers...)
+	return nil
 }
 
 func protocolRows(scan *parquet.Scan) rowsReader {
@@ -123,7 +131,10 @@ func sidecarRows(scan *parquet.Scan) rowsReader {
 func (c *checkpointReader) addRows(scan *parquet.Scan) rowsReader {
 	path, vectors := scan.Column("add", "path"), vectorColumnsOf(scan, "add")
 	keys, values := scan.Map("add", "partitionValues")
-	var size, stats, parsedRows *parquet.Column
+	var size, modified, stats, parsedRows *parquet.Column
+	if c.detail&Ages != 0 {
+		modified = scan.Column("add", "modificationTime")
+	}
 	if c.detail&Sizes != 0 {
 		size = scan.Column("add", "size")
 	}
@@ -148,6 +159,7 @@ func (c *checkpointReader) addRows(scan *parquet.Scan) rowsReader {
 				file.values = appendPair(file.values, name, texts[i])
 			}
 			file.size, _ = size.Int(row)
+			file.time, _ = modified.Int(row)
 			file.rows, file.vector = rowCountAt(parsedRows, stats, row), vectors.at(row)
 			if err := list.add(&file); err != nil {
 				return err
@@ -177,7 +189,7 @@ func (c *checkpointReader) removeRows(scan *parquet.Scan) rowsReader {
 		for row, more := path.Next(); more; row, more = path.Next() {
 			if uri, ok := path.Bytes(row); ok {
 				at, _ := deleted.Int(row)
-				err = cmp.Or(err, list.add(&fileAction{uri: uri, deleted: at, vector: vectors.at(row)}))
+				err = cmp.Or(err, list.add(&fileAction{uri: uri, time: at, vector: vectors.at(row)}))
 			}
 		}
 		into.removes = list.finish()

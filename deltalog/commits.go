@@ -8,25 +8,23 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"runtime"
+	"regexp"
 	"sync"
 
 	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/storage"
 )
 
-const (
-	maxLineBytes = 64 << 20
-	// maxRequests is how many files of the log are fetched at once.
-	maxRequests = 32
-	// A commit counts as its size, and readAheadBytes for each core are read ahead.
-	readAheadBytes = 8 << 20
-)
+const maxLineBytes = 64 << 20
 
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
-// errReplaced means that a file is no longer the one that was listed.
-var errReplaced = errors.New("it was removed or replaced while the log was being read; try again")
+var (
+	// errReplaced means that a file is no longer the one that was listed.
+	errReplaced = errors.New("it was removed or replaced while the log was being read; try again")
+	errEmpty    = errors.New("it is empty: its writer may have died before it wrote anything")
+	errIndented = errors.New("it is pretty-printed, and the protocol wants each action on one line")
+)
 
 // reader holds what the files read for one call have in common.
 type reader struct {
@@ -39,38 +37,12 @@ func (l *Log) reader(detail Detail) *reader {
 	return &reader{Log: l, detail: detail, values: &valueSets{ids: map[string]uint32{}}}
 }
 
-// readCommits yields the actions of each file in the order given, reading a
-// bounded number ahead. A damaged file yields what it could, with its error.
+// readCommits yields the actions of each file in the order given. A damaged file
+// yields what it could, with its error.
 func (r *reader) readCommits(ctx context.Context, files []logFile) iter.Seq2[*actions, error] {
-	type result struct {
-		actions *actions
-		err     error
-	}
-	return func(yield func(*actions, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		var running sync.WaitGroup
-		defer running.Wait()
-		defer cancel()
-
-		var pending []chan result
-		cores := runtime.GOMAXPROCS(0)
-		room := int64(cores) * readAheadBytes
-		for i, file := range files {
-			for i+len(pending) < len(files) && len(pending) < maxRequests && (room > 0 || len(pending) < cores) {
-				next, done := files[i+len(pending)], make(chan result, 1)
-				pending, room = append(pending, done), room-next.size
-				running.Go(func() {
-					a, err := r.readJSON(ctx, next)
-					done <- result{a, err}
-				})
-			}
-			first := <-pending[0]
-			pending, room = pending[1:], room+file.size
-			if !yield(first.actions, first.err) {
-				return
-			}
-		}
-	}
+	return readAhead(ctx, files, func(ctx context.Context, file logFile, send sendFunc[*actions]) {
+		send(r.readJSON(ctx, file))
+	})
 }
 
 // readJSON reads a commit, a compacted log or a JSON checkpoint. Its actions
@@ -78,33 +50,46 @@ func (r *reader) readCommits(ctx context.Context, files []logFile) iter.Seq2[*ac
 func (r *reader) readJSON(ctx context.Context, file logFile) (found *actions, err error) {
 	found = &actions{}
 	defer panics.AsError(&err)
-	object, err := r.store.Get(ctx, r.url(file.File))
+	object, err := r.openJSON(ctx, file)
+	if err != nil {
+		return found, err
+	}
+	defer func() { _ = object.Close() }()
+	p := &actionParser{detail: r.detail}
+	p.addList, p.removeList = r.newList(r.detail&^Tombstones), r.newList(r.detail&^(RowCounts|Ages|statistics))
+	err = parseLines(file.File, object, p.parseLine)
+	*found = p.actions
+	found.adds, found.removes = p.addList.finish(), p.removeList.finish()
+	return found, err
+}
+
+// openJSON opens a file, which must still be the one that was listed.
+func (l *Log) openJSON(ctx context.Context, file logFile) (*storage.Object, error) {
+	object, err := l.store.Get(ctx, l.url(file.File))
 	if errors.Is(err, storage.ErrNotFound) {
 		err = errReplaced
 	}
 	if err != nil {
-		return found, fetchError(file.File, err)
+		return nil, fetchError(file.File, err)
 	}
-	defer func() { _ = object.Close() }()
 	if object.ETag != "" && file.ETag != "" && object.ETag != file.ETag {
-		return found, fetchError(file.File, errReplaced)
+		_ = object.Close()
+		return nil, fetchError(file.File, errReplaced)
 	}
-	return r.parseJSON(file.File, object)
+	return object, nil
 }
 
 var lineBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
-// parseJSON goes on after a bad line, since a later one may hold a protocol
+// parseLines goes on after a bad line, since a later one may hold a protocol
 // that explains it.
-func (r *reader) parseJSON(name string, body io.Reader) (*actions, error) {
+func parseLines(name string, body io.Reader, parse func(line []byte) error) error {
 	buffer := lineBuffers.Get().(*[64 << 10]byte)
 	defer lineBuffers.Put(buffer)
 	lines := bufio.NewScanner(body)
 	lines.Buffer(buffer[:], maxLineBytes+len("\r\n"))
 	lines.Split(splitLines())
 
-	p := &actionParser{detail: r.detail}
-	p.addList, p.removeList = r.newList(r.detail&^Tombstones), r.newList(r.detail&^RowCounts)
 	var fault error
 	empty := true
 	for number := 1; lines.Scan(); number++ {
@@ -113,27 +98,50 @@ func (r *reader) parseJSON(name string, body io.Reader) (*actions, error) {
 			continue
 		}
 		empty = false
-		if err := p.parseLine(line); err != nil && fault == nil {
-			fault = fmt.Errorf("line %d: %w", number, err)
+		err := parse(line)
+		if errors.Is(err, errStopped) {
+			return err
+		}
+		if err != nil && fault == nil {
+			fault = lineFault(number, line, err)
 		}
 	}
-	found := p.actions
-	found.adds, found.removes = p.addList.finish(), p.removeList.finish()
 
 	limit, overLimit := errors.AsType[*UnsupportedError](fault)
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return &found, unsupported("_delta_log/%s has a line longer than the limit of %d MiB", name, maxLineBytes>>20)
+		return unsupported("_delta_log/%s has a line longer than the limit of %d MiB", name, maxLineBytes>>20)
 	case err != nil:
-		return &found, fetchError(name, err)
+		return fetchError(name, err)
 	case overLimit:
-		return &found, unsupported("_delta_log/%s: %s", name, limit.Reason)
+		return unsupported("_delta_log/%s: %s", name, limit.Reason)
 	case fault != nil:
-		return &found, &damageError{name, fault}
+		return &damageError{name, fault}
 	case empty:
-		return &found, &damageError{name, errors.New("it is empty")}
+		return &damageError{name, errEmpty}
 	}
-	return &found, nil
+	return nil
+}
+
+// indentedPattern is the first line of an action that a formatter has spread over several.
+var indentedPattern = regexp.MustCompile(`^\{(\s*"\w+"\s*:\s*\{)?$`)
+
+func lineFault(number int, line []byte, err error) error {
+	if indentedPattern.Match(line) {
+		err = errIndented
+	}
+	return fmt.Errorf("line %d: %w", number, err)
+}
+
+// isEmptyCommit reports a commit with nothing in it. Engines read that as a
+// commit of no actions, so once a writer has built on it, that is what it is.
+func isEmptyCommit(file logFile, err error) bool {
+	return errors.Is(err, errEmpty) && file.File == commitName(file.Version)
+}
+
+func emptyWarning(version int64) string {
+	return fmt.Sprintf("_delta_log/%s is empty and was read as changing nothing, as engines read it; "+
+		"if it once had content, restore it and run a full sync", commitName(version))
 }
 
 // splitLines is bufio.ScanLines, but does not search a long line again each
@@ -152,6 +160,9 @@ func splitLines() bufio.SplitFunc {
 
 // withRemedy completes the message for a damaged commit.
 func withRemedy(err error) error {
+	if errors.Is(err, errIndented) {
+		return fmt.Errorf("%w; put each action back on one line, as `jq -c .` does", err)
+	}
 	if isDamage(err) {
 		return fmt.Errorf("%w; if it is still being copied, try again, "+
 			"and otherwise restore it from a backup or an earlier object version", err)

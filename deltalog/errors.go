@@ -41,7 +41,7 @@ type ValueError struct {
 }
 
 func (e *ValueError) Error() string {
-	return fmt.Sprintf("file %.300q has the value %.100q in partition column %q, which is not a valid %s; "+
+	return fmt.Sprintf("file %.300q has the value %.100q in partition column %.100q, which is not a valid %.100s; "+
 		"rewrite or delete that partition", e.Path, e.Value, e.Column, e.Type)
 }
 
@@ -70,6 +70,8 @@ func (e *damageError) Error() string {
 }
 
 func (e *damageError) Is(target error) bool { return target == ErrDamaged }
+
+func (e *damageError) Unwrap() error { return e.cause }
 
 func isDamage(err error) bool { return errors.Is(err, ErrDamaged) }
 

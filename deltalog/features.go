@@ -22,6 +22,12 @@ var readerFeatures = []string{
 // catalogFeatures are refused even where only writers are said to need them.
 var catalogFeatures = []string{"catalogManaged", "catalogOwned-preview"}
 
+// redirectFeatures say that the table has moved, so that this log has stopped.
+var redirectFeatures = []string{"redirectReaderWriter-preview", "redirectWriterOnly-preview"}
+
+// maxNamedFeatures keeps a refusal short.
+const maxNamedFeatures = 10
+
 // coordinatorProperties start the properties that hand a table's commits to a
 // coordinator. The previews that use them are mere writer features, yet they
 // leave the log behind just as a catalog does.
@@ -49,8 +55,8 @@ func (p Protocol) check() error {
 			p.MinReaderVersion, maxReaderVersion))
 	}
 	features := p.Features()
-	for _, name := range p.WriterFeatures {
-		if slices.Contains(catalogFeatures, name) && !slices.Contains(features, name) {
+	for _, name := range slices.Concat(catalogFeatures, redirectFeatures) {
+		if slices.Contains(p.WriterFeatures, name) && !slices.Contains(features, name) {
 			features = append(features, name)
 		}
 	}
@@ -58,9 +64,14 @@ func (p Protocol) check() error {
 		switch {
 		case slices.Contains(catalogFeatures, name):
 			reasons = append(reasons, fmt.Sprintf("it has the feature %s: a catalog %s", name, notInLog))
+		case slices.Contains(redirectFeatures, name):
+			reasons = append(reasons, fmt.Sprintf("it has the feature %s: its newest commits may be elsewhere", name))
 		case !slices.Contains(readerFeatures, name):
 			reasons = append(reasons, fmt.Sprintf("it needs the unknown reader feature %.100q", name))
 		}
+	}
+	if more := len(reasons) - maxNamedFeatures; more > 0 {
+		reasons = append(reasons[:maxNamedFeatures], fmt.Sprintf("and %d more", more))
 	}
 	if len(reasons) > 0 {
 		return unsupported("%s", strings.Join(reasons, "; "))

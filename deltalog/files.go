@@ -17,9 +17,12 @@ var pathSeed = maphash.MakeSeed()
 type fileAction struct {
 	uri []byte
 	// values is the partition values, as appendPair encodes them.
-	values              []byte
-	size, rows, deleted int64
-	vector              *DeletionVector
+	values     []byte
+	size, rows int64
+	// time is when a file was modified or removed.
+	time   int64
+	stats  string
+	vector *DeletionVector
 }
 
 // fileList holds file actions compactly, since there may be ten million.
@@ -27,10 +30,11 @@ type fileList []*block
 
 // block holds a run of files. A slice that was not asked for is nil.
 type block struct {
-	paths                string
-	entries              []entry
-	sizes, rows, deleted []int64
-	vectors              []*DeletionVector
+	paths              string
+	entries            []entry
+	sizes, rows, times []int64
+	vectors            []*DeletionVector
+	stats              []string
 }
 
 type entry struct {
@@ -77,10 +81,11 @@ type listBuilder struct {
 
 // draft is the block being built.
 type draft struct {
-	paths, pairs         []byte
-	entries              []entry
-	sizes, rows, deleted []int64
-	vectors              []*DeletionVector
+	paths, pairs       []byte
+	entries            []entry
+	sizes, rows, times []int64
+	vectors            []*DeletionVector
+	stats              []string
 }
 
 var drafts = sync.Pool{New: func() any { return new(draft) }}
@@ -89,12 +94,19 @@ func (r *reader) newList(keep Detail) *listBuilder {
 	return &listBuilder{reader: r, keep: keep}
 }
 
-func (b *listBuilder) add(file *fileAction) error {
-	if len(file.uri) == 0 {
+func checkFile(uri []byte, d *DeletionVector) error {
+	if len(uri) == 0 {
 		return errors.New("a file has no path")
 	}
-	if d := file.vector; d != nil && (d.StorageType == "" || d.PathOrInlineDv == "") {
+	if d != nil && (d.StorageType == "" || d.PathOrInlineDv == "") {
 		return errors.New("a deletion vector has no location")
+	}
+	return nil
+}
+
+func (b *listBuilder) add(file *fileAction) error {
+	if err := checkFile(file.uri, file.vector); err != nil {
+		return err
 	}
 	if b.draft == nil {
 		b.draft = drafts.Get().(*draft)
@@ -107,8 +119,11 @@ func (b *listBuilder) add(file *fileAction) error {
 	b.entries = append(b.entries, entry{uint32(len(b.paths)), hash, uint32(len(b.pairs))})
 	b.sizes = append(b.sizes, file.size)
 	b.rows = append(b.rows, file.rows)
-	b.deleted = append(b.deleted, file.deleted)
+	b.times = append(b.times, file.time)
 	b.vectors = append(b.vectors, file.vector)
+	if b.keep&statistics != 0 {
+		b.stats = append(b.stats, file.stats)
+	}
 	if len(b.entries) == blockFiles || len(b.paths)+len(b.pairs) > 4<<20 {
 		b.seal()
 	}
@@ -117,21 +132,21 @@ func (b *listBuilder) add(file *fileAction) error {
 
 func (b *listBuilder) seal() {
 	b.values.intern(b.entries, b.pairs)
-	sealed := &block{paths: string(b.paths), entries: slices.Clone(b.entries)}
+	sealed := &block{paths: string(b.paths), entries: slices.Clone(b.entries), stats: b.stats}
 	if b.keep&Sizes != 0 {
 		sealed.sizes = slices.Clone(b.sizes)
 	}
 	if b.keep&RowCounts != 0 {
 		sealed.rows = slices.Clone(b.rows)
 	}
-	if b.keep&Tombstones != 0 {
-		sealed.deleted = slices.Clone(b.deleted)
+	if b.keep&(Tombstones|Ages) != 0 {
+		sealed.times = slices.Clone(b.times)
 	}
 	if slices.ContainsFunc(b.vectors, func(d *DeletionVector) bool { return d != nil }) {
 		sealed.vectors = slices.Clone(b.vectors)
 	}
 	b.list = append(b.list, sealed)
-	*b.draft = draft{b.paths[:0], b.pairs[:0], b.entries[:0], b.sizes[:0], b.rows[:0], b.deleted[:0], b.vectors[:0]}
+	*b.draft = draft{b.paths[:0], b.pairs[:0], b.entries[:0], b.sizes[:0], b.rows[:0], b.times[:0], b.vectors[:0], nil}
 }
 
 func (b *listBuilder) finish() fileList {

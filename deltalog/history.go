@@ -43,7 +43,7 @@ func (l *Log) History(ctx context.Context, limit int) ([]Commit, error) {
 	inCommit := true
 	for found, err := range l.reader(Files|Sizes).readCommits(ctx, files) {
 		file := files[len(history)]
-		if err != nil {
+		if err != nil && !isEmptyCommit(file, err) {
 			return nil, withHead(withRemedy(err), Head{Mark: file.Mark})
 		}
 		inCommit = inCommit && found.info.inCommitTimestamp != 0
@@ -78,14 +78,17 @@ func (l *Log) datedCommits(ctx context.Context) ([]logFile, error) {
 	if found.newest() < 0 {
 		return nil, notATable()
 	}
-	files := found.commits
+	return dated(found.commits), nil
+}
+
+func dated(files []logFile) []logFile {
 	for i := range files {
 		files[i].Modified = files[i].Modified.UTC().Truncate(time.Millisecond)
 		if i > 0 && !files[i].Modified.After(files[i-1].Modified) {
 			files[i].Modified = files[i-1].Modified.Add(time.Millisecond)
 		}
 	}
-	return files, nil
+	return files
 }
 
 // VersionAt returns the newest version whose [Commit.Time] is not after t. It

@@ -162,6 +162,14 @@ func (s *listing) mark(version int64) (Mark, bool) {
 // hint is what _last_checkpoint claims. The zero value is no hint.
 type hint struct{ version, adds int64 }
 
+// addsAt is how many files a checkpoint should have, or zero.
+func (h hint) addsAt(version int64) int64 {
+	if h.version != version {
+		return 0
+	}
+	return h.adds
+}
+
 func (l *Log) readHint(ctx context.Context) (hint, error) {
 	object, err := l.store.Get(ctx, l.url(hintName))
 	if errors.Is(err, storage.ErrNotFound) {

@@ -1,6 +1,10 @@
 // Package deltalog reads the transaction log of a Delta table: a snapshot at a
 // version, the changes between two versions, and the history. It never writes.
 //
+// It reads at two depths. [Log.Snapshot] and [Log.Changes] read only what it takes
+// to list a table's files. [Log.State] and [Log.ReadCommit] read whole actions, as
+// the log has them.
+//
 // It follows PROTOCOL.md of delta-io/delta. What it cannot read correctly is an
 // error, never a smaller table: see [UnsupportedError] and [ValueError].
 //
@@ -31,6 +35,9 @@ const (
 	Sizes
 	RowCounts
 	Tombstones
+	Ages
+	// statistics is for changes only.
+	statistics
 )
 
 // Store is the reading half of [storage.Store].

@@ -3,6 +3,7 @@ package deltalog
 import (
 	"bytes"
 	"encoding/hex"
+	"net/url"
 	"path"
 	"strconv"
 	"strings"
@@ -45,6 +46,20 @@ func (d *DeletionVector) ID() string {
 type fileKey struct{ path, vector string }
 
 func (f File) key() fileKey { return fileKey{f.Path, f.DeletionVector.ID()} }
+
+// ID identifies a logical file: its path together with its deletion vector.
+func (f File) ID() string {
+	if f.DeletionVector == nil {
+		return f.Path
+	}
+	return f.Path + "\x00" + f.DeletionVector.ID()
+}
+
+// EscapePath turns a relative [File.Path] into the URI that the log holds.
+func EscapePath(path string) string {
+	// A colon in the first segment would be taken for the end of a scheme.
+	return strings.ReplaceAll((&url.URL{Path: path}).EscapedPath(), ":", "%3A")
+}
 
 // appendPath appends the File.Path for a URI from the log.
 func appendPath(dst []byte, root string, uri []byte) []byte {

@@ -113,6 +113,7 @@ func TestRandomHistoriesEqualTheModel(t *testing.T) {
 			equal(t, "description", s.Metadata.Description, h.Definition(s.Version).Description)
 			equal(t, "head alone", h.snapshot(version, 0).Head, s.Head)
 			h.checkTombstones(s)
+			h.checkReplay(s.Version)
 		}
 	})
 }

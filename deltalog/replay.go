@@ -15,6 +15,17 @@ import (
 // A damaged checkpoint is passed over, with a warning, if an older one or the
 // commits lead to the same version. A failure to fetch one is an error.
 func (l *Log) Snapshot(ctx context.Context, version int64, detail Detail) (*Snapshot, error) {
+	r, err := l.newReplay(ctx, version, detail)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.run(ctx); err != nil {
+		return nil, withHead(err, r.head(r.mark))
+	}
+	return r.snapshot()
+}
+
+func (l *Log) newReplay(ctx context.Context, version int64, detail Detail) (*replay, error) {
 	if version < Latest {
 		return nil, fmt.Errorf("%w: versions start at 0, not %d", ErrNoSuchVersion, version)
 	}
@@ -30,14 +41,10 @@ func (l *Log) Snapshot(ctx context.Context, version int64, detail Detail) (*Snap
 	if err != nil {
 		return nil, err
 	}
-	r := &replay{
+	return &replay{
 		reader: l.reader(detail), listing: found, hint: h, mark: mark, timeTravel: version != Latest,
-		oldest: math.MaxInt64, checkpoint: -1, seen: map[fileKey]struct{}{}, passedOver: map[string]bool{},
-	}
-	if err := r.run(ctx); err != nil {
-		return nil, withHead(err, r.head(mark))
-	}
-	return r.snapshot()
+		oldest: math.MaxInt64, checkpoint: -1, newer: newSeenFiles(), passedOver: map[string]bool{},
+	}, nil
 }
 
 func (l *Log) locate(ctx context.Context, found *listing, version int64) (Mark, error) {
@@ -76,11 +83,9 @@ type replay struct {
 	definition
 	// oldest is the lowest version of the commits applied so far.
 	oldest        int64
-	seen          map[fileKey]struct{}
+	newer         *seenFiles
 	live, removed fileList
 	checkpoint    int64
-	// seenHashes spares most of a checkpoint's files a look-up in seen.
-	seenHashes [1 << 16]bool
 
 	// After a refusal, or a fault in a commit, only the search for the definition
 	// goes on. A refusal is the better explanation of whatever else is wrong.
@@ -88,6 +93,8 @@ type replay struct {
 
 	passedOver map[string]bool
 	damage     []error
+	// empty is the versions of the commits that had nothing in them.
+	empty []int64
 }
 
 func (r *replay) run(ctx context.Context) error {
@@ -101,17 +108,29 @@ func (r *replay) applySegments(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = r.applyCommits(ctx, s.commits)
-		if err != nil || s.checkpoint == nil || r.satisfied() {
+		err = r.applyCommits(ctx, r.unapplied(s.commits))
+		if err != nil || r.satisfied() {
 			return err
 		}
-		err = r.applyCheckpoint(ctx, s.checkpoint)
+		if rest := r.unapplied(s.commits); len(rest) > 0 {
+			err = r.applyOldestFirst(ctx, s.checkpoint, rest)
+		} else if s.checkpoint != nil {
+			err = r.applyCheckpoint(ctx, s.checkpoint)
+		}
 		if !isDamage(err) {
 			return err
 		}
-		r.passedOver[s.checkpoint.parts[0].File] = true
-		r.damage = append(r.damage, err)
+		r.passOver(s.checkpoint, err)
 	}
+}
+
+func (r *replay) passOver(c *checkpoint, damage error) {
+	r.passedOver[c.parts[0].File] = true
+	r.damage = append(r.damage, damage)
+}
+
+func (r *replay) unapplied(files []logFile) []logFile {
+	return slices.DeleteFunc(slices.Clone(files), func(file logFile) bool { return file.first >= r.oldest })
 }
 
 // satisfied reports whether older files can make no difference.
@@ -142,16 +161,14 @@ func (r *replay) nextSegment(ctx context.Context) (segment, error) {
 	return s, err
 }
 
+// applyCommits leaves the older ones unapplied once it remembers too many dead files.
 func (r *replay) applyCommits(ctx context.Context, files []logFile) error {
-	files = slices.DeleteFunc(files, func(file logFile) bool { return file.first >= r.oldest })
-	if len(files) > 0 {
-		r.oldest = files[len(files)-1].first
-	}
 	for commit, err := range r.readCommits(ctx, files) {
 		if err != nil && !isDamage(err) {
 			return err
 		}
-		r.fault = cmp.Or(r.fault, err)
+		r.fault = cmp.Or(r.fault, r.unlessEmpty(files[0], err))
+		r.oldest, files = files[0].first, files[1:]
 		if whole := r.over(commit.definition); whole != r.definition {
 			r.definition, r.refusal = whole, whole.check()
 		}
@@ -159,12 +176,23 @@ func (r *replay) applyCommits(ctx context.Context, files []logFile) error {
 			break
 		}
 		// A commit has no order. If it both adds and removes a file, the file is live.
-		r.live = append(r.live, r.unseen(commit.adds, true)...)
-		removed := r.unseen(commit.removes, true)
+		r.live = append(r.live, r.newer.addAll(commit.adds, true)...)
+		removed := r.newer.addAll(commit.removes, false)
 		if r.detail&Tombstones != 0 {
 			r.removed = append(r.removed, removed...)
+		} else if r.wantsFiles() && r.newer.mostlyDead() {
+			break
 		}
 	}
+	return nil
+}
+
+// unlessEmpty forgives an empty commit that a later one builds on.
+func (r *replay) unlessEmpty(file logFile, err error) error {
+	if !isEmptyCommit(file, err) || file.Version == r.mark.Version {
+		return err
+	}
+	r.empty = append(r.empty, file.Version)
 	return nil
 }
 
@@ -179,60 +207,42 @@ func (r *replay) applyCheckpoint(ctx context.Context, c *checkpoint) error {
 		return err
 	}
 	if r.wantsFiles() {
-		if r.hint.version == c.version {
-			open.hintedAdds = r.hint.adds
-		}
+		open.hintedAdds = r.hint.addsAt(c.version)
 		if err := open.readFiles(ctx); err != nil {
 			return err
 		}
-		r.live = append(r.live, r.unseen(open.adds, false)...)
+		r.live = append(r.live, r.newer.dropFrom(open.adds)...)
 		if r.detail&Tombstones != 0 {
-			r.removed = append(r.removed, r.unseen(open.removes, false)...)
+			r.removed = append(r.removed, r.newer.dropFrom(open.removes)...)
 		}
 	}
 	r.definition, r.checkpoint = whole, c.version
 	return nil
 }
 
-// unseen marks the files that a newer action supersedes, and returns the blocks
-// that have any others. A checkpoint is last, so its files need not be remembered.
-func (r *replay) unseen(files fileList, remember bool) fileList {
-	if len(r.seen) == 0 && !remember {
-		return files
+func (r *replay) checkComplete() error {
+	if err := r.missing(); err != nil {
+		return fmt.Errorf("the log is damaged up to _delta_log/%s (%w); restore its first commit or a checkpoint",
+			r.mark.File, err)
 	}
-	var kept fileList
-	for _, b := range slices.Backward(files) {
-		left := len(b.entries)
-		for i := range slices.Backward(b.entries) {
-			mayBeSeen := &r.seenHashes[uint16(b.entries[i].pathHash)]
-			if !*mayBeSeen && !remember {
-				continue
-			}
-			key := b.file(i).key()
-			if _, seen := r.seen[key]; seen {
-				b.entries[i].values = superseded
-				left--
-			} else if remember {
-				r.seen[key], *mayBeSeen = struct{}{}, true
-			}
-		}
-		if left > 0 {
-			kept = append(kept, b)
-		}
+	return nil
+}
+
+func (r *replay) warnings() (warnings []string) {
+	for _, damage := range r.damage {
+		warnings = append(warnings, damage.Error()+" and was passed over")
 	}
-	slices.Reverse(kept)
-	return kept
+	for _, version := range r.empty {
+		warnings = append(warnings, emptyWarning(version))
+	}
+	return warnings
 }
 
 func (r *replay) snapshot() (*Snapshot, error) {
-	if err := r.missing(); err != nil {
-		return nil, fmt.Errorf("the log is damaged up to _delta_log/%s (%w); restore its first commit or a checkpoint",
-			r.mark.File, err)
+	if err := r.checkComplete(); err != nil {
+		return nil, err
 	}
-	s := &Snapshot{Head: r.head(r.mark), Checkpoint: r.checkpoint}
-	for _, damage := range r.damage {
-		s.Warnings = append(s.Warnings, damage.Error()+" and was passed over")
-	}
+	s := &Snapshot{Head: r.head(r.mark), Checkpoint: r.checkpoint, Warnings: r.warnings()}
 	var err error
 	if s.Schema, err = ParseSchema(s.Head); err != nil {
 		return nil, err
@@ -241,6 +251,9 @@ func (r *replay) snapshot() (*Snapshot, error) {
 		return nil, err
 	}
 	s.Tombstones = tombstones(r.removed, s.Partitions)
+	if r.detail&Ages != 0 {
+		s.Oldest, s.Newest = oldestAndNewest(r.live)
+	}
 	return s, nil
 }
 
@@ -251,7 +264,7 @@ func tombstones(removed fileList, live []Partition) []Tombstone {
 	for _, b := range removed {
 		for i, e := range b.entries {
 			if path := b.file(i).Path; e.values != superseded {
-				deleted[path] = max(deleted[path], b.deleted[i])
+				deleted[path] = max(deleted[path], b.times[i])
 			}
 		}
 	}

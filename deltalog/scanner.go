@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 )
@@ -233,7 +234,31 @@ func (s *scanner) bytes() []byte {
 	return s.unescape(text)
 }
 
+// appendUnquoted decodes a valid string, quotes and all, whose only escapes are of
+// quotes and backslashes. Statistics are such strings, and most of a log.
+func appendUnquoted(dst, text []byte) (_ []byte, ok bool) {
+	text = text[1 : len(text)-1]
+	n := len(dst)
+	dst = slices.Grow(dst, len(text))[:n+len(text)]
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == '\\' {
+			i++
+			c = text[i]
+			if c != '"' && c != '\\' {
+				return nil, false
+			}
+		}
+		dst[n] = c
+		n++
+	}
+	return dst[:n], true
+}
+
 func (s *scanner) unescape(text []byte) []byte {
+	if decoded, ok := appendUnquoted(nil, text); ok {
+		return decoded
+	}
 	var decoded string
 	if err := json.Unmarshal(text, &decoded); err != nil {
 		s.fail(err)

@@ -190,8 +190,6 @@ func TestCommitsAsPeopleSaveThem(t *testing.T) {
 
 func TestDamagedCommits(t *testing.T) {
 	for name, text := range map[string]string{
-		"empty":                  "",
-		"only blank":             "\n\n",
 		"zeros":                  "\x00\x00\x00",
 		"not an object":          "[]",
 		"null":                   "null",

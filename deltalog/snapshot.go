@@ -48,9 +48,12 @@ type Snapshot struct {
 	Partitions []Partition
 	// Tombstones holds the removed files that the log still remembers.
 	Tombstones []Tombstone
+	// Oldest and Newest hold, with Ages, the paths of up to 100 live files each, from the least and
+	// from the greatest modificationTime on. Where times are equal, the log's order decides.
+	Oldest, Newest []string
 	// Checkpoint is the version of the checkpoint that was read, or -1.
 	Checkpoint int64
-	// Warnings names the damaged checkpoints that were passed over.
+	// Warnings names the damaged checkpoints that were passed over, and empty commits.
 	Warnings []string
 }
 
