@@ -1,0 +1,64 @@
+// Package upkeep opens a table for an operation that changes its files or its log.
+// The operations are in the folders below.
+package upkeep
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/upkeep/features"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// The causes of refusals that several operations share. Package maintain describes them.
+const (
+	UnsafeWriter refusal.Cause = "unsafe writer"
+	Retention    refusal.Cause = "retention"
+	DamagedLog   refusal.Cause = "damaged log"
+)
+
+// Table is a table whose features allow the operation that it was opened for.
+type Table struct {
+	Store storage.Store
+	Root  string
+	Log   *deltalog.Log
+	// State is the version that was the newest.
+	State *deltalog.State
+	Pace  *pace.Pacer
+}
+
+// Open reads the newest version of the table at root.
+func Open(ctx context.Context, store storage.Store, root string, op features.Operation, p *pace.Pacer) (*Table, error) {
+	p.Report("reading the log", 0, 0)
+	log := deltalog.New(store, root)
+	state, err := log.State(ctx, deltalog.Latest)
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{Store: store, Root: root, Log: log, State: state, Pace: p}
+	if err := features.Check(state.Head, op); err != nil {
+		return nil, err
+	}
+	return t, t.CheckWhole(state)
+}
+
+// CheckWhole refuses a version that rests on an empty commit. If that has lost
+// its content, upkeep would make the loss final.
+func (t *Table) CheckWhole(state *deltalog.State) error {
+	if len(state.EmptyCommits) == 0 {
+		return nil
+	}
+	reason := fmt.Sprintf("commit %d is empty, and may have lost its content", state.EmptyCommits[0])
+	return t.Refuse(DamagedLog, reason, `restore it, or write the line {"commitInfo":{}} into it if it never had any`)
+}
+
+// Refuse returns a refusal of the table's version.
+func (t *Table) Refuse(cause refusal.Cause, reason, remedy string) error {
+	return &refusal.Refusal{Cause: cause, Reason: reason, Remedy: remedy, Version: t.State.Version}
+}
+
+// LogURL locates a file of the log.
+func (t *Table) LogURL(name string) string { return t.Root + "/_delta_log/" + name }
