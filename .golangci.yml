@@ -19,6 +19,10 @@ linters:
           files: ["!$test", "!**/cmd/**", "!**/bench/**", "!**/internal/testkit/**", "!**/internal/lake/**"]
           deny:
             - {pkg: github.com/deltasync/deltasync/internal/lake, desc: only commands work on many tables}
+        parts:
+          files:
+            ["!$test", "!**/cmd/**", "!**/bench/**", "!**/internal/testkit/**", "!**/internal/lake/**", "!**/maintain/**"]
+          deny:
             - {pkg: github.com/deltasync/deltasync/sync, desc: the parts of a sync do not call it}
         building-blocks:
           files:

@@ -1,0 +1,96 @@
+// Package maintain keeps a Delta table healthy without Spark: it vacuums, compacts,
+// checkpoints and restores.
+//
+// Unlike package sync, it changes the table's data files and log. When in doubt it
+// changes nothing and returns a *sync.Refusal. A call that dies at any point leaves
+// a table that every reader reads right, and at worst files that a later vacuum takes.
+package maintain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/property"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/upkeep"
+	"github.com/deltasync/deltasync/internal/upkeep/commit"
+	"github.com/deltasync/deltasync/internal/upkeep/features"
+	"github.com/deltasync/deltasync/storage"
+	"github.com/deltasync/deltasync/sync"
+)
+
+var (
+	// ErrConflict means that another writer's commit stood in the way. Nothing was committed.
+	ErrConflict = commit.ErrConflict
+	// ErrUnsure means that storage failed in such a way that the commit may have been made.
+	ErrUnsure = commit.ErrUnsure
+)
+
+// The causes of a refusal, besides those of package sync. Later releases may add to them.
+const (
+	// UnsafeWriter is a recent writer of a table on S3 that could overwrite a commit.
+	UnsafeWriter = upkeep.UnsafeWriter
+	// Retention is a request that reaches past what the table's retention protects.
+	Retention = upkeep.Retention
+	// BadProperty is a table property that does not parse.
+	BadProperty = property.Invalid
+	// DamagedLog is a log that readers get by with, but that is not safe to build on.
+	DamagedLog = upkeep.DamagedLog
+)
+
+// Maintainer works on tables. It keeps nothing between calls, and is safe for concurrent use.
+//
+// Its methods take a table as those of [sync.Syncer] do, and their errors start with the table's URL.
+type Maintainer struct {
+	Store storage.Store
+	// Syncer says what is published of a table, and updates that after a commit.
+	// If it is nil, only tables in the File catalog are updated.
+	Syncer *sync.Syncer
+}
+
+func (m *Maintainer) syncer() *sync.Syncer { return cmp.Or(m.Syncer, &sync.Syncer{Store: m.Store}) }
+
+func (m *Maintainer) open(
+	ctx context.Context, root string, op features.Operation, dryRun bool, progress func(sync.Progress),
+) (*upkeep.Table, error) {
+	pacer := pace.New(progress)
+	if !dryRun {
+		pacer = pacer.Until(ctx)
+	}
+	return upkeep.Open(ctx, m.Store, root, op, pacer)
+}
+
+// forTable parses a table's location, and names the table in any error.
+func forTable[T any](table string, do func(root string) (T, error)) (result T, err error) {
+	root, err := deltalog.ParseLocation(table)
+	if err != nil {
+		return result, fmt.Errorf("%s: %w: %w", table, sync.ErrInvalid, err)
+	}
+	result, err = do(root)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", root, asRefusal(err))
+	}
+	return result, err
+}
+
+// asRefusal turns what the log's reader cannot be sure of into a refusal.
+func asRefusal(err error) error {
+	if e, ok := errors.AsType[*deltalog.UnsupportedError](err); ok {
+		const remedy = "leave its upkeep to the engine that writes it"
+		return &sync.Refusal{Cause: sync.Protocol, Reason: e.Reason, Remedy: remedy, Version: e.Mark.Version}
+	}
+	if e, ok := errors.AsType[*deltalog.ValueError](err); ok {
+		reason := fmt.Sprintf("the partition value %.100q is not of the type of its column, %.100q", e.Value, e.Column)
+		const remedy = "rewrite or delete that partition"
+		return &sync.Refusal{Cause: refusal.Unlistable, Reason: reason, Remedy: remedy, Version: e.Mark.Version}
+	}
+	return err
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", sync.ErrInvalid, fmt.Sprintf(format, args...))
+}
