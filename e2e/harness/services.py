@@ -95,11 +95,11 @@ def emulator(scratch: Path) -> Iterator[str]:
 
 @contextmanager
 def trino(scratch: Path, endpoint: str) -> Iterator[int]:
-    """Yields Trino's port. Its catalog awsdatacatalog reads symlink tables, and delta reads native entries."""
+    """Yields Trino's port. Its catalogs read symlink tables (awsdatacatalog), native entries (delta) and iceberg."""
     home, port, log = installed("trino"), free_port(), scratch / "trino.log"
     server = home / "opt/trino-server"
     (scratch / "plugin").mkdir()
-    for plugin in ("hive", "delta-lake"):  # Loading every plugin would triple the start-up time.
+    for plugin in ("hive", "delta-lake", "iceberg"):  # Loading every plugin would triple the start-up time.
         (scratch / "plugin" / plugin).symlink_to(server / "plugin" / plugin)
     (scratch / "catalog").mkdir()
     for name, settings in trino_settings(port, endpoint).items():
@@ -117,7 +117,6 @@ def trino(scratch: Path, endpoint: str) -> Iterator[int]:
 
 def trino_settings(port: int, endpoint: str) -> dict[str, dict[str, str]]:
     aws = {
-        "hive.metastore": "glue",
         "hive.metastore.glue.endpoint-url": endpoint,
         "hive.metastore.glue.region": "us-east-1",
         "hive.metastore.glue.aws-access-key": "test",
@@ -143,11 +142,13 @@ def trino_settings(port: int, endpoint: str) -> dict[str, dict[str, str]]:
         },
         "catalog/awsdatacatalog": {
             "connector.name": "hive",
+            "hive.metastore": "glue",
             "hive.timestamp-precision": "MICROSECONDS",
             "hive.table-statistics-enabled": "false",  # moto lacks the calls, and Trino would retry for minutes.
             **aws,
         },
-        "catalog/delta": {"connector.name": "delta_lake", **aws},
+        "catalog/delta": {"connector.name": "delta_lake", "hive.metastore": "glue", **aws},
+        "catalog/iceberg": {"connector.name": "iceberg", "iceberg.catalog.type": "glue", **aws},
     }
 
 
