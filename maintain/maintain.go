@@ -42,6 +42,9 @@ const (
 	DamagedLog = upkeep.DamagedLog
 )
 
+// Files is a set of files: their Count, their Bytes, and their Paths relative to the table.
+type Files = upkeep.Files
+
 // Maintainer works on tables. It keeps nothing between calls, and is safe for concurrent use.
 //
 // Its methods take a table as those of [sync.Syncer] do, and their errors start with the table's URL.

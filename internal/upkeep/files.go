@@ -1,0 +1,16 @@
+package upkeep
+
+// Files is a set of files that an operation has dealt with, or would.
+type Files struct {
+	Count int   `json:"count"`
+	Bytes int64 `json:"bytes"`
+	// Paths are relative to the table, unless they lie outside it.
+	Paths []string `json:"paths,omitempty"`
+}
+
+// Add counts a file in.
+func (f *Files) Add(path string, size int64) {
+	f.Count++
+	f.Bytes += size
+	f.Paths = append(f.Paths, path)
+}
