@@ -15,10 +15,8 @@ import (
 
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/aws/athenaquery"
+	"github.com/deltasync/deltasync/internal/aws/awserr"
 )
-
-// replaceBatch is how many partitions are missing at a time while they are replaced.
-const replaceBatch = 500
 
 // AthenaOptions configures an Athena catalog.
 type AthenaOptions struct {
@@ -34,9 +32,10 @@ type AthenaOptions struct {
 // Athena is the Glue Data Catalog, changed through Athena's DDL. It holds symlink
 // tables only.
 //
-// It reads through Glue's API, whose permissions the DDL needs anyway. It writes
-// through that API only the partitions that DDL cannot name exactly: those with a
-// null value, or with a key such as a timestamp or decimal, which Hive respells.
+// It reads through Glue's API, whose permissions the DDL needs anyway, and writes
+// through it what DDL cannot do exactly. That is to set additional locations, to update
+// or drop partitions, and to add those with a null value or with a key such as a
+// timestamp or decimal, which Hive respells.
 type Athena struct {
 	glue    *Glue
 	queries *athenaquery.Runner
@@ -60,31 +59,84 @@ func (a *Athena) Table(ctx context.Context, name ddl.Name) (*Table, error) {
 	return a.glue.Table(ctx, name)
 }
 
+// Tables is Glue's method of that name.
+func (a *Athena) Tables(ctx context.Context, database string) ([]*Table, error) {
+	return a.glue.Tables(ctx, database)
+}
+
+// CreateDatabase is Glue's method of that name.
+func (a *Athena) CreateDatabase(ctx context.Context, name ddl.Name) error {
+	return a.glue.CreateDatabase(ctx, name)
+}
+
 var missingDatabase = regexp.MustCompile(`(?i)\b(database|schema)\b.*\b(does not exist|not found)`)
 
-// CreateTable implements Catalog.
+// CreateTable implements Catalog. A failure may leave the table without its additional
+// locations, which UpdateTable then adds.
 func (a *Athena) CreateTable(ctx context.Context, table ddl.Table) error {
 	statement, err := createStatement(table)
 	if err != nil {
 		return err
 	}
-	err = a.queries.Run(ctx, statement)
-	if failure, ok := errors.AsType[*athenaquery.Failure](err); ok && missingDatabase.MatchString(failure.Reason) {
-		if err := a.queries.Run(ctx, ddl.CreateDatabase(table.Name)); err != nil {
-			return fmt.Errorf("create the missing database of %s: %w", table.Name, err)
-		}
-		err = a.queries.Run(ctx, statement)
-	}
+	err = a.create(ctx, table.Name, statement)
 	if _, ok := errors.AsType[*athenaquery.Failure](err); ok {
 		// Glue's answer is surer than the wording of Athena's reason.
 		if _, readErr := a.glue.Table(ctx, table.Name); readErr == nil {
 			return tableError(table.Name, ErrConflict)
 		}
 	}
-	return wrap("create table", table.Name, err)
+	if err != nil {
+		return wrap("create table", table.Name, err)
+	}
+	return a.addLocations(ctx, table.Name, table.AdditionalLocations)
+}
+
+// create runs the statement, and again after creating a database that may be missing.
+func (a *Athena) create(ctx context.Context, name ddl.Name, statement string) error {
+	err := a.queries.Run(ctx, statement)
+	failure, ok := errors.AsType[*athenaquery.Failure](err)
+	if !ok {
+		return err
+	}
+	hidden := false
+	if awserr.NamesLakeFormation(failure.Reason) {
+		_, readErr := a.glue.Table(ctx, name)
+		hidden = awserr.DeniedByLakeFormation(readErr)
+	}
+	if !hidden && !missingDatabase.MatchString(failure.Reason) {
+		return err
+	}
+	createErr := a.queries.Run(ctx, ddl.CreateDatabase(name))
+	if createErr != nil && hidden {
+		return orMissing(err, createErr)
+	}
+	if createErr != nil {
+		return fmt.Errorf("create its missing database: %w", createErr)
+	}
+	return a.queries.Run(ctx, statement)
+}
+
+// addLocations gives the table those of the additional locations that it lacks.
+func (a *Athena) addLocations(ctx context.Context, name ddl.Name, locations []string) error {
+	if len(locations) == 0 {
+		return nil
+	}
+	current, err := a.glue.Table(ctx, name)
+	if err != nil {
+		return err
+	}
+	want := current.Table
+	want.AdditionalLocations = locations
+	if len(current.MissingLocations(want)) == 0 {
+		return nil
+	}
+	return a.glue.UpdateTable(ctx, current, want)
 }
 
 func createStatement(table ddl.Table) (string, error) {
+	if table.Format == ddl.Iceberg {
+		return "", fmt.Errorf("table %s: Athena's DDL cannot register Iceberg metadata: use --catalog glue", table.Name)
+	}
 	if table.Format != ddl.Symlink {
 		return "", fmt.Errorf("table %s: Athena's DDL can neither update nor mark a native entry: "+
 			"use --catalog glue", table.Name)
@@ -99,8 +151,8 @@ func createStatement(table ddl.Table) (string, error) {
 	return statement, nil
 }
 
-// CanUpdate implements Catalog. DDL can change only parameters in place. For a
-// table that could not be created again it is true all the same, so that the
+// CanUpdate implements Catalog. Only parameters and additional locations change in place.
+// For a table that could not be created again it is true all the same, so that the
 // caller drops nothing and UpdateTable gives the reason.
 func (a *Athena) CanUpdate(current *Table, want ddl.Table) bool {
 	if onlyPropertiesDiffer(current, want) {
@@ -135,10 +187,13 @@ func (a *Athena) UpdateTable(ctx context.Context, current *Table, want ddl.Table
 		return err
 	}
 	changed := changedProperties(current.Table, want)
-	if len(changed) == 0 {
-		return nil
+	if len(changed) > 0 {
+		if err := a.alter(ctx, "update table", want.Name, []string{ddl.SetProperties(want.Name, changed)}); err != nil {
+			return err
+		}
 	}
-	return a.alter(ctx, "update table", want.Name, []string{ddl.SetProperties(want.Name, changed)})
+	// Hive knows no additional locations, so its DDL may have dropped those that the table had.
+	return a.addLocations(ctx, want.Name, mergeLocations(current.AdditionalLocations, want.AdditionalLocations))
 }
 
 // changedProperties empties the parameters to remove, as Athena has no UNSET.
@@ -185,29 +240,14 @@ func (a *Athena) AddPartitions(ctx context.Context, table ddl.Table, partitions 
 	return a.glue.AddPartitions(ctx, table, byAPI)
 }
 
-// UpdatePartitions implements Catalog. It drops and adds them, so for a moment
-// queries miss them, and their own parameters are lost.
+// UpdatePartitions implements Catalog. DDL would have to drop them and add them again.
 func (a *Athena) UpdatePartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error {
-	if err := checkValues(table, partitions); err != nil {
-		return err
-	}
-	byDDL, byAPI := splitByRoute(table, partitions)
-	for batch := range slices.Chunk(byDDL, replaceBatch) {
-		statements := append(ddl.DropPartitions(table, batch), ddl.AddPartitions(table, batch)...)
-		if err := a.alter(ctx, "replace partitions of", table.Name, statements); err != nil {
-			return err
-		}
-	}
-	return a.glue.UpdatePartitions(ctx, table, byAPI)
+	return a.glue.UpdatePartitions(ctx, table, partitions)
 }
 
-// DropPartitions implements Catalog.
+// DropPartitions implements Catalog. DDL succeeds without matching a boolean key, or every literal.
 func (a *Athena) DropPartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error {
-	byDDL, byAPI := splitByRoute(table, partitions)
-	if err := a.alter(ctx, "drop partitions of", table.Name, ddl.DropPartitions(table, byDDL)); err != nil {
-		return unlessNotFound(err)
-	}
-	return a.glue.DropPartitions(ctx, table, byAPI)
+	return a.glue.DropPartitions(ctx, table, partitions)
 }
 
 // alter runs statements about an existing table one by one: Athena allows an
@@ -240,11 +280,12 @@ func splitByRoute(table ddl.Table, partitions []ddl.Partition) (byDDL, byAPI []d
 
 // keepsSpelling reports whether a value in DDL reaches the catalog as written. Hive
 // refuses the null value and converts the others to the key's type and back, which
-// can make one partition of two, or drop another than the one that was meant.
+// can make one partition of two.
 func keepsSpelling(key ddl.Column, value string) bool {
 	switch strings.ToLower(key.Type) {
 	case "string":
-		return !strings.Contains(value, ddl.NullValue)
+		// A partition index rejects these three characters, which would fail the whole statement.
+		return !strings.Contains(value, ddl.NullValue) && !strings.ContainsAny(value, "\x00\x01\x02")
 	case "tinyint", "smallint", "int", "bigint":
 		number, err := strconv.ParseInt(value, 10, 64)
 		return err == nil && strconv.FormatInt(number, 10) == value

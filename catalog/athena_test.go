@@ -10,11 +10,12 @@ import (
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
 )
 
-func TestAthenaWritesByDDL(t *testing.T) {
+func TestAthenaWritesByDDLWhereThatIsExact(t *testing.T) {
 	f, server := onAthena(t)
 	check(t, f.useAll())
 	for _, request := range server.Writes() {
-		if request.Service != "athena" {
+		byAPI := request.Operation == "BatchUpdatePartition" || request.Operation == "BatchDeletePartition"
+		if request.Service != "athena" && !byAPI {
 			t.Errorf("wrote with %v", request)
 		}
 	}
@@ -85,6 +86,8 @@ func TestAthenaAsksForNoRebuildThatCannotFinish(t *testing.T) {
 	f.wantFailure(f.catalog.CreateTable(t.Context(), f.table), "262144")
 	f.table.Format = ddl.Native
 	f.wantFailure(f.catalog.CreateTable(t.Context(), f.table), "native")
+	f.table.Format = ddl.Iceberg
+	f.wantFailure(f.catalog.CreateTable(t.Context(), f.table), "Iceberg", "--catalog glue")
 	f.wantRequests(server, 0)
 }
 

@@ -5,6 +5,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"fmt"
 	"hash/fnv"
 	"strings"
 
@@ -37,7 +38,7 @@ type Catalog interface {
 	CanUpdate(current *Table, want ddl.Table) bool
 	// UpdateTable gives the table that was read as current the definition want,
 	// and keeps whatever a ddl.Table does not describe. A parameter or comment that
-	// want lacks is removed. Partitions stay as they are.
+	// want lacks is removed, and additional locations are only added. Partitions stay as they are.
 	UpdateTable(ctx context.Context, current *Table, want ddl.Table) error
 	// DropTable removes the table and its partitions, if it exists.
 	DropTable(ctx context.Context, name ddl.Name) error
@@ -47,18 +48,19 @@ type Catalog interface {
 	// FindPartitions returns those of the given partitions that exist.
 	FindPartitions(ctx context.Context, table ddl.Table, values [][]string) ([]Partition, error)
 	// AddPartitions adds partitions with the table's columns, and leaves alone any
-	// that exist.
+	// that exist. If the catalog rejects some, it adds the others and returns a
+	// *RejectedPartitionsError.
 	AddPartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error
 	// UpdatePartitions sets the location of partitions, and gives them the table's
-	// columns and format. It adds any that are gone.
+	// columns and format. It adds any that are gone, as AddPartitions does.
 	UpdatePartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error
 	// DropPartitions removes those of the given partitions that exist.
 	DropPartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error
 }
 
-// Table is a table as the catalog holds it. Format is empty if it is neither a
-// symlink table over Parquet nor a native Delta entry. Parameters holds everyone's,
-// except those that Hive maintains itself, such as EXTERNAL.
+// Table is a table as the catalog holds it. Format is empty if it is none of package
+// ddl's. AdditionalLocations holds everyone's, and so does Parameters, except those
+// that Hive maintains itself, such as EXTERNAL.
 type Table struct {
 	ddl.Table
 	// Version is what UpdateTable checks to see that nobody changed the table since.
@@ -74,6 +76,42 @@ type Table struct {
 
 	// stored is Glue's own record, from which an update takes what it keeps.
 	stored *types.Table
+	// inFile says that no engine takes its credentials from this record.
+	inFile bool
+}
+
+// MissingLocations returns those of want's additional locations for which UpdateTable is
+// due. That is never so in a File, since only Lake Formation reads them.
+func (t *Table) MissingLocations(want ddl.Table) []string {
+	if t.inFile {
+		return nil
+	}
+	return missingLocations(t.AdditionalLocations, want.AdditionalLocations)
+}
+
+// RejectedPartitionsError lists partitions that the catalog will not hold, such as a null
+// under an integer or date key that has a partition index. The rest of the call took effect.
+type RejectedPartitionsError struct {
+	Table ddl.Name
+	// Partitions is in order of values, and not empty.
+	Partitions []RejectedPartition
+}
+
+// RejectedPartition is a partition's values, and the catalog's reason to reject them.
+type RejectedPartition struct {
+	Values []string
+	Cause  error
+}
+
+func (e *RejectedPartitionsError) Error() string {
+	first := e.Partitions[0]
+	which := fmt.Sprintf("partition %q", first.Values)
+	if len(e.Partitions) > 1 {
+		which += fmt.Sprintf(" and %d more", len(e.Partitions)-1)
+	}
+	return fmt.Sprintf("the catalog rejects %s of table %s (%v), so queries miss those rows: "+
+		"if the table has a partition index, remove it with `aws glue delete-partition-index`",
+		which, e.Table, first.Cause)
 }
 
 // Partition is a partition as the catalog holds it.

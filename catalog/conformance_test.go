@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -62,6 +63,10 @@ var contract = map[string]func(fixture){
 	"many partitions":      testManyPartitions,
 	"awkward values":       testAwkwardValues,
 	"values Hive respells": testRespelledValues,
+	"boolean key":          testBooleanKey,
+	"additional locations": testAdditionalLocations,
+	"Iceberg entry":        testIcebergEntry,
+	"tables of a database": testTables,
 }
 
 // strictContract is what emulators of Glue are known to fall short of.
@@ -328,6 +333,72 @@ func testRespelledValues(f fixture) {
 			partition("2024-01-02 03:04:05.678902"),
 		},
 	)
+}
+
+func testBooleanKey(f fixture) {
+	f.table.PartitionKeys = []ddl.Column{{Name: "open", Type: "boolean"}}
+	f.roundTrip([]ddl.Partition{partition("true"), partition("false")})
+}
+
+func testAdditionalLocations(f fixture) {
+	f.table.AdditionalLocations = []string{"s3://lake/theirs"}
+	f.create(partition("a", "1"))
+	f.wantTable(f.table)
+
+	want := f.table
+	want.Description = "changed as well"
+	want.AdditionalLocations = []string{"s3://lake/orders"}
+	if !f.catalog.CanUpdate(f.read(), want) {
+		f.Fatal("an additional location needs a rebuild")
+	}
+	check(f, f.catalog.UpdateTable(f.Context(), f.read(), want))
+	want.AdditionalLocations = []string{"s3://lake/orders/"}
+	if missing := f.read().MissingLocations(want); len(missing) > 0 {
+		f.Errorf("%q is still missing", missing)
+	}
+	check(f, f.catalog.UpdateTable(f.Context(), f.read(), want))
+	want.AdditionalLocations = []string{"s3://lake/theirs", "s3://lake/orders"}
+	f.wantTable(want)
+	f.wantPartitions(partition("a", "1"))
+}
+
+func iceberg(table ddl.Table) ddl.Table {
+	table.Format, table.Location, table.PartitionKeys = ddl.Iceberg, "s3://lake/orders/_deltasync/iceberg", nil
+	table.Parameters = map[string]string{"table_type": "iceberg", ddl.MetadataLocation: table.Location + "/1.json"}
+	return table
+}
+
+func testIcebergEntry(f fixture) {
+	f.table = iceberg(f.table)
+	if _, byDDL := f.catalog.(*catalog.Athena); byDDL {
+		f.wantFailure(f.catalog.CreateTable(f.Context(), f.table), "--catalog glue")
+		return
+	}
+	f.create()
+	f.wantTable(f.table)
+	f.table.Parameters[ddl.MetadataLocation] = f.table.Location + "/2.json"
+	check(f, f.catalog.UpdateTable(f.Context(), f.read(), f.table))
+	f.wantTable(f.table)
+}
+
+type lister interface {
+	Tables(ctx context.Context, database string) ([]*catalog.Table, error)
+}
+
+func testTables(f fixture) {
+	if _, oneTable := f.catalog.(*catalog.File); oneTable {
+		return
+	}
+	tables, err := f.catalog.(lister).Tables(f.Context(), f.table.Name.Database)
+	if err != nil || len(tables) > 0 {
+		f.Errorf("a missing database has %v and error %v", tables, err)
+	}
+	f.create()
+	tables, err = f.catalog.(lister).Tables(f.Context(), f.table.Name.Database)
+	check(f, err)
+	if len(tables) != 1 || !cmp.Equal(tables[0].Table, f.read().Table) {
+		f.Errorf("listed %+v", tables)
+	}
 }
 
 func TestLayout(t *testing.T) {

@@ -52,7 +52,7 @@ func (f *File) Table(ctx context.Context, name ddl.Name) (*Table, error) {
 	if err := doc.holds(name); err != nil {
 		return nil, err
 	}
-	return &Table{Table: cloneTable(*doc.Table), Version: doc.tableVersion()}, nil
+	return &Table{Table: cloneTable(*doc.Table), Version: doc.tableVersion(), inFile: true}, nil
 }
 
 // StaleSQL reports whether catalog.sql fails to match the table that Table last
@@ -90,7 +90,9 @@ func (f *File) UpdateTable(ctx context.Context, current *Table, want ddl.Table) 
 		if doc.tableVersion() != current.Version {
 			return tableError(want.Name, ErrConflict)
 		}
-		doc.Table = new(cloneTable(want))
+		updated := cloneTable(want)
+		updated.AdditionalLocations = mergeLocations(doc.Table.AdditionalLocations, want.AdditionalLocations)
+		doc.Table = &updated
 		return nil
 	})
 }

@@ -108,6 +108,9 @@ func (d *document) json() ([]byte, error) {
 }
 
 func (d *document) sql() []byte {
+	if d.Table.Format == ddl.Iceberg {
+		return []byte(ddl.CreateTable(*d.Table) + "\n") // It is a comment.
+	}
 	partitions := make([]ddl.Partition, len(d.Partitions))
 	for i, entry := range d.Partitions {
 		partitions[i] = entry.Partition

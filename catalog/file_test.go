@@ -134,3 +134,29 @@ func BenchmarkFile150000(b *testing.B) {
 		}
 	})
 }
+
+func TestFileNeedsNoRewriteForAdditionalLocations(t *testing.T) {
+	store := memstore.New()
+	f := fixture{t, catalog.NewFile(store, folder), orders("sales")}
+	f.create()
+	if stored, _ := store.Entry(folder + "/catalog.json"); strings.Contains(string(stored.Body), "additional") {
+		t.Errorf("a table without them is stored as %s", stored.Body)
+	}
+	f.table.AdditionalLocations = []string{"s3://lake/orders"}
+	if missing := f.read().MissingLocations(f.table); len(missing) > 0 {
+		t.Errorf("an update is due for %q", missing)
+	}
+}
+
+func TestFileSaysWhereIcebergMetadataIs(t *testing.T) {
+	store := memstore.New()
+	f := fixture{t, catalog.NewFile(store, folder), iceberg(orders("sales"))}
+	f.table.Parameters[ddl.MetadataLocation] = "s3://lake/two\nlines.json"
+	f.create()
+	const want = `-- 'sales.orders' is an Iceberg table.
+-- Register it from its metadata, which is at 's3://lake/two\u000Alines.json'
+`
+	if got, _ := store.Entry(folder + "/catalog.sql"); string(got.Body) != want {
+		t.Errorf("catalog.sql is %s", got.Body)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/glue"
@@ -74,10 +75,14 @@ func (g *Glue) explain(verb, action string, name ddl.Name, err error) error {
 		return nil
 	}
 	resource := g.arnPrefix + "table/" + name.Database + "/" + name.Table + ", its database and the catalog"
-	if action == "glue:CreateDatabase" {
+	switch action {
+	case "glue:CreateDatabase":
 		resource = g.arnPrefix + "database/" + name.Database + " and the catalog"
+	case "glue:GetTables":
+		resource = g.arnPrefix + "table/" + name.Database + "/*, their database and the catalog"
 	}
-	return fmt.Errorf("%s %s: %w", verb, name, awserr.Explain(err, awserr.Call{Action: action, Resource: resource}))
+	call := awserr.Call{Action: action, Resource: resource, Grant: grantFor(action, name)}
+	return fmt.Errorf("%s %s: %w", verb, strings.TrimSuffix(name.String(), "."), awserr.Explain(err, call))
 }
 
 // Table implements Catalog.
@@ -93,6 +98,37 @@ func (g *Glue) Table(ctx context.Context, name ddl.Name) (*Table, error) {
 	return readTable(name, output.Table), nil
 }
 
+// Tables returns the tables of a database that the caller may see, whoever made them, in
+// no particular order. A database that is known to be missing has none.
+func (g *Glue) Tables(ctx context.Context, database string) ([]*Table, error) {
+	var tables []*Table
+	input := &glue.GetTablesInput{CatalogId: g.catalogID, DatabaseName: &database}
+	for {
+		output, err := g.client.GetTables(ctx, input)
+		if err == nil {
+			input.NextToken, err = nextToken(input.NextToken, output.NextToken)
+		}
+		if err != nil {
+			err = g.explain("list the tables of Glue database", "glue:GetTables", ddl.Name{Database: database}, err)
+			return nil, unlessNotFound(err)
+		}
+		for _, stored := range output.TableList {
+			tables = append(tables, readTable(ddl.Name{Database: database, Table: aws.ToString(stored.Name)}, &stored))
+		}
+		if input.NextToken == nil {
+			return tables, nil
+		}
+	}
+}
+
+// nextToken returns nil after the last page.
+func nextToken(sent, received *string) (*string, error) {
+	if sent != nil && *sent == aws.ToString(received) {
+		return nil, errors.New("the same page came twice: check the endpoint")
+	}
+	return optional(aws.ToString(received)), nil
+}
+
 // CreateTable implements Catalog. It needs glue:CreateDatabase only if the
 // database turns out to be missing.
 func (g *Glue) CreateTable(ctx context.Context, table ddl.Table) error {
@@ -100,9 +136,13 @@ func (g *Glue) CreateTable(ctx context.Context, table ddl.Table) error {
 		CatalogId: g.catalogID, DatabaseName: &table.Name.Database, TableInput: tableInput(&types.Table{}, table),
 	}
 	_, err := g.client.CreateTable(ctx, input, retryContention)
-	if awserr.Code(err) == codeNotFound {
-		if err := g.createDatabase(ctx, table.Name); err != nil {
-			return err
+	if awserr.Code(err) == codeNotFound || awserr.DeniedByLakeFormation(err) {
+		createErr := g.CreateDatabase(ctx, table.Name)
+		if createErr != nil && awserr.Code(err) == codeNotFound {
+			return createErr
+		}
+		if createErr != nil {
+			return orMissing(g.explain("create Glue table", "glue:CreateTable", table.Name, err), createErr)
 		}
 		_, err = g.client.CreateTable(ctx, input, retryContention)
 	}
@@ -112,7 +152,8 @@ func (g *Glue) CreateTable(ctx context.Context, table ddl.Table) error {
 	return g.explain("create Glue table", "glue:CreateTable", table.Name, err)
 }
 
-func (g *Glue) createDatabase(ctx context.Context, name ddl.Name) error {
+// CreateDatabase creates the database of the named table, unless it exists.
+func (g *Glue) CreateDatabase(ctx context.Context, name ddl.Name) error {
 	input := &glue.CreateDatabaseInput{
 		CatalogId: g.catalogID, DatabaseInput: &types.DatabaseInput{Name: &name.Database},
 	}

@@ -22,7 +22,7 @@ func (g *Glue) CheckUpdate(ctx context.Context, current *Table, want ddl.Table) 
 	var holding []string
 	pages := glue.NewGetPartitionIndexesPaginator(g.client, &glue.GetPartitionIndexesInput{
 		CatalogId: g.catalogID, DatabaseName: &want.Name.Database, TableName: &want.Name.Table,
-	})
+	}, func(o *glue.GetPartitionIndexesPaginatorOptions) { o.StopOnDuplicateToken = true })
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 const (
 	// commentParameter is where DDL keeps a table's description.
 	commentParameter = "comment"
+	// typeParameter names the format of a table that is not Hive's.
+	typeParameter = "table_type"
 	// pathParameter is the SerDe parameter from which Athena reads a native table.
 	pathParameter = "path"
 	// byPositionParameter may be the table's or its SerDe's.
@@ -42,6 +45,7 @@ func readTable(name ddl.Name, stored *types.Table) *Table {
 		PartitionKeys: readColumns(stored.PartitionKeys),
 		Parameters:    maps.Clone(stored.Parameters),
 	}}
+	table.AdditionalLocations = slices.Clone(descriptor.AdditionalLocations)
 	if stored.CreateTime != nil {
 		table.Identity = aws.ToString(stored.CatalogId) + "@" + stored.CreateTime.UTC().Format(time.RFC3339Nano)
 	}
@@ -78,11 +82,18 @@ func tableFormat(stored *types.Table) ddl.Format {
 	if stored.TargetTable != nil || strings.HasSuffix(aws.ToString(stored.TableType), "_VIEW") {
 		return ""
 	}
+	if saysIceberg(stored.Parameters) {
+		return ddl.Iceberg
+	}
 	if strings.EqualFold(stored.Parameters["spark.sql.sources.provider"], "delta") ||
-		strings.EqualFold(stored.Parameters["table_type"], "delta") {
+		strings.EqualFold(stored.Parameters[typeParameter], "delta") {
 		return ddl.Native
 	}
 	return descriptorFormat(orZero(stored.StorageDescriptor))
+}
+
+func saysIceberg(parameters map[string]string) bool {
+	return strings.EqualFold(parameters[typeParameter], "iceberg")
 }
 
 func descriptorFormat(descriptor types.StorageDescriptor) ddl.Format {
@@ -111,17 +122,19 @@ func readColumns(stored []types.Column) []ddl.Column {
 	return columns
 }
 
-func readPartition(stored types.Partition) Partition {
+func readPartition(stored types.Partition) (Partition, []ddl.Column) {
 	descriptor := orZero(stored.StorageDescriptor)
+	columns := readColumns(descriptor.Columns)
 	return Partition{
 		Partition: ddl.Partition{Values: stored.Values, Location: asFolder(aws.ToString(descriptor.Location))},
-		Layout:    Layout(descriptorFormat(descriptor), readColumns(descriptor.Columns)),
-	}
+		Layout:    Layout(descriptorFormat(descriptor), columns),
+	}, columns
 }
 
 // tableInput lays want over what is stored, since Glue drops whatever an update omits.
 func tableInput(stored *types.Table, want ddl.Table) *types.TableInput {
 	descriptor := orZero(stored.StorageDescriptor)
+	descriptor.AdditionalLocations = mergeLocations(descriptor.AdditionalLocations, want.AdditionalLocations)
 	columns := mergeColumns(descriptor.Columns, want.Columns)
 	input := &types.TableInput{
 		Name:              &want.Name.Table,
@@ -142,6 +155,12 @@ func tableInput(stored *types.Table, want ddl.Table) *types.TableInput {
 	}
 	maps.Copy(input.Parameters, want.Parameters)
 	input.Parameters["EXTERNAL"] = "TRUE" // Without it, DROP TABLE in Hive or Spark deletes the location.
+	switch marked := saysIceberg(input.Parameters); {
+	case want.Format == ddl.Iceberg && !marked:
+		input.Parameters[typeParameter] = "ICEBERG"
+	case want.Format != ddl.Iceberg && marked:
+		delete(input.Parameters, typeParameter)
+	}
 	if commentDescribes(stored) && want.Description != "" {
 		input.Parameters[commentParameter] = want.Description
 		if aws.ToString(stored.Description) == "" {
@@ -173,6 +192,12 @@ func mergeColumns(stored []types.Column, want []ddl.Column) []types.Column {
 func describe(
 	descriptor types.StorageDescriptor, format ddl.Format, location string, columns []types.Column,
 ) *types.StorageDescriptor {
+	descriptor.Location, descriptor.Columns = &location, columns
+	descriptor.SchemaReference = nil // Glue takes either columns or a registry's schema.
+	if format == ddl.Iceberg {
+		descriptor.SerdeInfo, descriptor.InputFormat, descriptor.OutputFormat = nil, nil, nil
+		return &descriptor
+	}
 	serde := orZero(descriptor.SerdeInfo)
 	serde.Name = optional(aws.ToString(serde.Name))
 	serde.Parameters = maps.Clone(serde.Parameters)
@@ -191,8 +216,7 @@ func describe(
 		serde.SerializationLibrary = new(ddl.SerDe)
 		descriptor.InputFormat, descriptor.OutputFormat = new(ddl.InputFormat), new(ddl.OutputFormat)
 	}
-	descriptor.SerdeInfo, descriptor.Location, descriptor.Columns = &serde, &location, columns
-	descriptor.SchemaReference = nil // Glue takes either columns or a registry's schema.
+	descriptor.SerdeInfo = &serde
 	return &descriptor
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/glue"
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
@@ -16,9 +17,6 @@ import (
 const (
 	maxWriteBatch  = 100
 	maxDeleteBatch = 25
-	// maxBatchBytes keeps requests modest where each partition repeats thousands of
-	// columns. Glue states no limit, but refuses large ones.
-	maxBatchBytes = 2 << 20
 )
 
 // permanentCodes are the failures of an entry that a retry cannot mend. Glue does
@@ -37,7 +35,7 @@ type batchCall struct {
 }
 
 // write sends partitions, and again those that failed.
-func (w partitionWriter) write(ctx context.Context, partitions []ddl.Partition, call batchCall) error {
+func (w *partitionWriter) write(ctx context.Context, partitions []ddl.Partition, call batchCall) error {
 	return batch.Send(ctx, w.attempts, partitions, func(sent []ddl.Partition) (again []ddl.Partition, cause error) {
 		failures, err := call.send(ctx, sent)
 		if err != nil {
@@ -66,10 +64,7 @@ func entryError(detail *types.ErrorDetail) error {
 
 // writeBatches splits partitions by count, and by the bytes that they take as JSON.
 func writeBatches(table ddl.Table, partitions []ddl.Partition) [][]ddl.Partition {
-	shared := 512 // field names and class names
-	for _, column := range table.Columns {
-		shared += len(`{"Name":"","Type":""},`) + len(column.Name) + len(column.Type)
-	}
+	shared := descriptorBytes(table.Columns)
 	var batches [][]ddl.Partition
 	start, bytes := 0, 0
 	for i, partition := range partitions {
@@ -91,18 +86,42 @@ type partitionWriter struct {
 	*Glue
 	table   ddl.Table
 	columns []types.Column
+
+	mu       sync.Mutex
+	rejected []RejectedPartition
 }
 
-func (g *Glue) writer(table ddl.Table) partitionWriter {
+func (g *Glue) writer(table ddl.Table) *partitionWriter {
 	columns := mergeColumns(nil, table.Columns)
 	for i := range columns {
 		columns[i].Comment = nil // They would be stored once for every partition.
 	}
-	return partitionWriter{g, table, columns}
+	return &partitionWriter{Glue: g, table: table, columns: columns}
+}
+
+// writeAll puts partitions batch by batch, and then reports those that Glue rejected.
+func (w *partitionWriter) writeAll(
+	ctx context.Context, partitions []ddl.Partition, put func(context.Context, []ddl.Partition) error,
+) error {
+	if err := checkValues(w.table, partitions); err != nil {
+		return err
+	}
+	err := eachBatch(ctx, writeBatches(w.table, partitions), put)
+	if err != nil || len(w.rejected) == 0 {
+		return err
+	}
+	slices.SortFunc(w.rejected, func(a, b RejectedPartition) int { return slices.Compare(a.Values, b.Values) })
+	return &RejectedPartitionsError{Table: w.table.Name, Partitions: w.rejected}
+}
+
+func (w *partitionWriter) reject(values []string, cause error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.rejected = append(w.rejected, RejectedPartition{Values: values, Cause: awserr.Explain(cause, awserr.Call{})})
 }
 
 // input lays a partition over what is stored of it.
-func (w partitionWriter) input(stored types.Partition, partition ddl.Partition) *types.PartitionInput {
+func (w *partitionWriter) input(stored types.Partition, partition ddl.Partition) *types.PartitionInput {
 	return &types.PartitionInput{
 		Values:            partition.Values,
 		StorageDescriptor: describe(orZero(stored.StorageDescriptor), w.table.Format, partition.Location, w.columns),
@@ -114,17 +133,30 @@ func (w partitionWriter) input(stored types.Partition, partition ddl.Partition) 
 
 // AddPartitions implements Catalog.
 func (g *Glue) AddPartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error {
-	if err := checkValues(table, partitions); err != nil {
+	w := g.writer(table)
+	return w.writeAll(ctx, partitions, w.add)
+}
+
+// add is ready for a partition index to reject a null in either way, as AWS does not
+// say which it is: as one failed entry, or by failing the whole call.
+func (w *partitionWriter) add(ctx context.Context, partitions []ddl.Partition) error {
+	err := w.write(ctx, partitions, batchCall{"add", "glue:BatchCreatePartition", codeAlreadyExists, w.sendCreate})
+	hasNull := func(p ddl.Partition) bool { return slices.Contains(p.Values, ddl.NullValue) }
+	if awserr.Code(err) != codeInvalidInput || !slices.ContainsFunc(partitions, hasNull) {
 		return err
 	}
-	return eachBatch(ctx, writeBatches(table, partitions), g.writer(table).add)
+	if len(partitions) == 1 {
+		w.reject(partitions[0].Values, err)
+		return nil
+	}
+	half := len(partitions) / 2
+	if err := w.add(ctx, partitions[:half]); err != nil {
+		return err
+	}
+	return w.add(ctx, partitions[half:])
 }
 
-func (w partitionWriter) add(ctx context.Context, partitions []ddl.Partition) error {
-	return w.write(ctx, partitions, batchCall{"add", "glue:BatchCreatePartition", codeAlreadyExists, w.sendCreate})
-}
-
-func (w partitionWriter) sendCreate(ctx context.Context, partitions []ddl.Partition) ([]types.PartitionError, error) {
+func (w *partitionWriter) sendCreate(ctx context.Context, partitions []ddl.Partition) ([]types.PartitionError, error) {
 	input := &glue.BatchCreatePartitionInput{
 		CatalogId: w.catalogID, DatabaseName: &w.table.Name.Database, TableName: &w.table.Name.Table,
 	}
@@ -132,22 +164,31 @@ func (w partitionWriter) sendCreate(ctx context.Context, partitions []ddl.Partit
 		input.PartitionInputList = append(input.PartitionInputList, *w.input(types.Partition{}, partition))
 	}
 	output, err := w.client.BatchCreatePartition(ctx, input, retryContention)
-	return orZero(output).Errors, err
+	var failures []types.PartitionError
+	for _, failure := range orZero(output).Errors {
+		if cause := entryError(failure.ErrorDetail); awserr.Code(cause) == codeInvalidInput {
+			w.reject(failure.PartitionValues, cause)
+		} else {
+			failures = append(failures, failure)
+		}
+	}
+	return failures, err
 }
 
 // UpdatePartitions implements Catalog. It reads each partition first, to keep its
 // parameters and whatever else others have set on it.
 func (g *Glue) UpdatePartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error {
-	if err := checkValues(table, partitions); err != nil {
-		return err
-	}
-	return eachBatch(ctx, writeBatches(table, partitions), g.writer(table).update)
+	w := g.writer(table)
+	return w.writeAll(ctx, partitions, w.update)
 }
 
-func (w partitionWriter) update(ctx context.Context, partitions []ddl.Partition) error {
+func (w *partitionWriter) update(ctx context.Context, partitions []ddl.Partition) error {
 	name := w.table.Name
 	stored := map[string]types.Partition{}
 	err := w.getBatch(ctx, name, distinct(valuesOf(partitions)), func(p types.Partition) {
+		if p.StorageDescriptor != nil {
+			p.StorageDescriptor.Columns = nil // They are replaced, and would fill the memory meanwhile.
+		}
 		stored[keyOf(p.Values)] = p
 	})
 	if err != nil {
@@ -187,11 +228,11 @@ func (g *Glue) DropPartitions(ctx context.Context, table ddl.Table, partitions [
 	return unlessNotFound(eachBatch(ctx, batches, g.writer(table).drop))
 }
 
-func (w partitionWriter) drop(ctx context.Context, partitions []ddl.Partition) error {
+func (w *partitionWriter) drop(ctx context.Context, partitions []ddl.Partition) error {
 	return w.write(ctx, partitions, batchCall{"drop", "glue:BatchDeletePartition", codeNotFound, w.sendDelete})
 }
 
-func (w partitionWriter) sendDelete(ctx context.Context, partitions []ddl.Partition) ([]types.PartitionError, error) {
+func (w *partitionWriter) sendDelete(ctx context.Context, partitions []ddl.Partition) ([]types.PartitionError, error) {
 	output, err := w.client.BatchDeletePartition(ctx, &glue.BatchDeletePartitionInput{
 		CatalogId: w.catalogID, DatabaseName: &w.table.Name.Database, TableName: &w.table.Name.Table,
 		PartitionsToDelete: valueLists(valuesOf(partitions)),

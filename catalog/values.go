@@ -22,10 +22,22 @@ func checkValues(table ddl.Table, partitions []ddl.Partition) error {
 }
 
 func cloneTable(table ddl.Table) ddl.Table {
+	table.AdditionalLocations = slices.Clone(table.AdditionalLocations)
 	table.Columns = slices.Clone(table.Columns)
 	table.PartitionKeys = append([]ddl.Column{}, table.PartitionKeys...)
 	table.Parameters = maps.Clone(table.Parameters)
 	return table
+}
+
+// missingLocations returns the wanted folders that are not held, with or without a trailing slash.
+func missingLocations(held, want []string) []string {
+	return slices.DeleteFunc(slices.Clone(want), func(wanted string) bool {
+		return slices.ContainsFunc(held, func(location string) bool { return asFolder(location) == asFolder(wanted) })
+	})
+}
+
+func mergeLocations(held, want []string) []string {
+	return slices.Concat(held, missingLocations(held, want))
 }
 
 func sameName(a, b ddl.Name) bool {

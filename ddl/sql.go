@@ -21,8 +21,13 @@ func CreateDatabase(name Name) string {
 	return "CREATE DATABASE IF NOT EXISTS " + identifier(name.Database)
 }
 
-// CreateTable returns the CREATE EXTERNAL TABLE statement.
+// CreateTable returns the CREATE EXTERNAL TABLE statement. No statement registers
+// existing Iceberg metadata, so for that format it is a comment that says where that is.
 func CreateTable(t Table) string {
+	if t.Format == Iceberg {
+		return fmt.Sprintf("-- %s is an Iceberg table.\n-- Register it from its metadata, which is at %s",
+			literal(t.Name.String()), literal(t.Parameters[MetadataLocation]))
+	}
 	var sql strings.Builder
 	sql.WriteString("CREATE EXTERNAL TABLE " + qualified(t.Name))
 	if t.Format == Native {

@@ -26,7 +26,13 @@ const (
 	Symlink Format = "symlink"
 	// Native is an entry for Athena's own Delta reader. It has no partitions.
 	Native Format = "native"
+	// Iceberg is an entry that points to Iceberg metadata. It has no partitions and no
+	// SerDe, and engines know it by the parameter table_type=ICEBERG.
+	Iceberg Format = "iceberg"
 )
+
+// MetadataLocation is the parameter that holds the URL of an Iceberg table's current metadata.
+const MetadataLocation = "metadata_location"
 
 // Name identifies a table in a catalog.
 type Name struct {
@@ -43,7 +49,11 @@ type Table struct {
 	Format Format `json:"format"`
 	// Location is the manifest folder with a trailing slash, or for Native the
 	// Delta table itself.
-	Location      string            `json:"location"`
+	Location string `json:"location"`
+	// AdditionalLocations are other folders that hold the table's files. Lake Formation
+	// gives engines credentials only for these and for Location. SQL cannot set them.
+	AdditionalLocations []string `json:"additionalLocations,omitempty"`
+
 	Description   string            `json:"description,omitempty"`
 	Columns       []Column          `json:"columns"`
 	PartitionKeys []Column          `json:"partitionKeys"`

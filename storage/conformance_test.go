@@ -45,6 +45,8 @@ var contract = map[string]func(fixture){
 	"round trip":         testRoundTrip,
 	"missing objects":    testMissing,
 	"ranges":             testRanges,
+	"tails":              testTails,
+	"durable put":        testDurablePut,
 	"conditional put":    testConditionalPut,
 	"delete":             testDelete,
 	"conditional delete": testConditionalDelete,
@@ -373,4 +375,41 @@ func testCancelled(f fixture) {
 	}
 	f.wantErr(listed, context.Canceled)
 	f.wantContent("a", "kept")
+}
+
+func testTails(f fixture) {
+	withoutMethod := struct{ storage.Store }{f.store}
+	for _, store := range []storage.Store{f.store, withoutMethod} {
+		for _, test := range []struct {
+			content string
+			n       int
+			want    string
+		}{{"abcdef", 2, "ef"}, {"abcdef", 6, "abcdef"}, {"abcdef", 99, "abcdef"}, {"abcdef", 0, ""}, {"", 8, ""}} {
+			etag := f.put("a", test.content)
+			tail, info, err := storage.ReadTail(f.Context(), store, f.url("a"), test.n)
+			check(f, err)
+			if string(tail) != test.want || info.Size != int64(len(test.content)) {
+				f.Errorf("the last %d bytes of %q are %q, of %d", test.n, test.content, tail, info.Size)
+			}
+			info, err = storage.Stat(f.Context(), store, f.url("a"))
+			check(f, err)
+			if info.ETag != etag || info.Size != int64(len(test.content)) {
+				f.Errorf("%q with ETag %s is described as %+v", test.content, etag, info)
+			}
+		}
+		_, _, err := storage.ReadTail(f.Context(), store, f.url("missing"), 8)
+		f.wantErr(err, storage.ErrNotFound)
+	}
+}
+
+func testDurablePut(f fixture) {
+	ctx, url := f.Context(), f.url("log/1.json")
+	etag, err := f.store.Put(ctx, url, []byte("first"), storage.PutOptions{IfAbsent: true, Durable: true})
+	check(f, err)
+	_, err = f.store.Put(ctx, url, []byte("second"), storage.PutOptions{IfAbsent: true, Durable: true})
+	f.wantErr(err, storage.ErrConflict)
+	f.wantContent("log/1.json", "first")
+	_, err = f.store.Put(ctx, url, []byte("third"), storage.PutOptions{IfMatch: etag, Durable: true})
+	check(f, err)
+	f.wantContent("log/1.json", "third")
 }

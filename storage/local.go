@@ -15,7 +15,7 @@ import (
 // Local is a Store for file:// URLs. The zero value is ready to use.
 //
 // Its conditions hold among all processes that write through Local, and a killed
-// process leaves no lock behind. Put does not wait for the disk.
+// process leaves no lock behind. Put waits for the disk only if it is Durable.
 type Local struct{}
 
 var _ Store = Local{}
@@ -40,7 +40,25 @@ func (Local) ReadAt(ctx context.Context, url string, p []byte, offset int64) err
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	_, err = file.ReadAt(p, offset)
+	return readFileAt(file, url, p, offset)
+}
+
+// ReadTail is the function of that name, on one opening of the file.
+func (Local) ReadTail(ctx context.Context, url string, n int) ([]byte, Info, error) {
+	file, state, err := openObject(ctx, url)
+	if err != nil {
+		return nil, Info{}, err
+	}
+	defer func() { _ = file.Close() }()
+	tail, offset := tailOf(state.size, n)
+	if err := readFileAt(file, url, tail, offset); err != nil {
+		return nil, Info{}, err
+	}
+	return tail, state.info(url), nil
+}
+
+func readFileAt(file *os.File, url string, p []byte, offset int64) error {
+	_, err := file.ReadAt(p, offset)
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}

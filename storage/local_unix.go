@@ -63,6 +63,18 @@ func (f *folder) rename(from, to string) error {
 	return uninterrupted(func() error { return unix.Renameat(f.fd, from, f.fd, to) })
 }
 
+func (f *folder) link(from, to string) error {
+	err := uninterrupted(func() error { return unix.Linkat(f.fd, from, f.fd, to, 0) })
+	if errors.Is(err, unix.EPERM) || errors.Is(err, errors.ErrUnsupported) {
+		return fmt.Errorf("link it (%v): use a file system that has hard links", err)
+	}
+	return err
+}
+
+func (f *folder) sync() error {
+	return uninterrupted(func() error { return unix.Fsync(f.fd) })
+}
+
 func (f *folder) remove(name string) error {
 	return uninterrupted(func() error { return unix.Unlinkat(f.fd, name, 0) })
 }
@@ -82,7 +94,7 @@ func statFile(path string) (fileState, error) {
 
 // openFile spares the five system calls with which os.Open tries the poller.
 func openFile(path string) (*os.File, fileState, error) {
-	fd, err := openAt(unix.AT_FDCWD, path, unix.O_RDONLY)
+	fd, err := openAt(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_NONBLOCK) // A named pipe would wait for a writer.
 	if err != nil {
 		return nil, fileState{}, err
 	}
@@ -91,6 +103,7 @@ func openFile(path string) (*os.File, fileState, error) {
 		_ = unix.Close(fd)
 		return nil, fileState{}, err
 	}
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0) // NewFile would try the poller too.
 	return os.NewFile(uintptr(fd), path), stateOf(&stat), nil
 }
 

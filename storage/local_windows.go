@@ -70,6 +70,11 @@ func (f *folder) rename(from, to string) error {
 	return err
 }
 
+func (f *folder) link(from, to string) error { return os.Link(f.join(from), f.join(to)) }
+
+// sync does nothing, as Windows cannot flush a folder.
+func (f *folder) sync() error { return nil }
+
 func (f *folder) remove(name string) error {
 	if name == tempPrefix+"lock" {
 		return nil // It goes when its holder lets go.

@@ -101,7 +101,7 @@ func replaceFile(ctx context.Context, path string, options PutOptions, fill func
 	if err != nil {
 		return "", err
 	}
-	state, err := fillTemp(dir, file, temp, options.Stamp, fill)
+	state, err := fillTemp(dir, file, temp, options, fill)
 	if err == nil {
 		err = lock(ctx, dir)
 	}
@@ -109,7 +109,7 @@ func replaceFile(ctx context.Context, path string, options PutOptions, fill func
 		err = checkCondition(dir, name, options)
 	}
 	if err == nil {
-		err = dir.rename(temp, name)
+		err = moveIntoPlace(dir, temp, name, options)
 	}
 	if err != nil {
 		_ = dir.remove(temp)
@@ -119,6 +119,26 @@ func replaceFile(ctx context.Context, path string, options PutOptions, fill func
 	}
 	dir.close()
 	return state.etag(), nil
+}
+
+// moveIntoPlace may fail with the file in place, if the folder cannot be synced.
+func moveIntoPlace(dir *folder, temp, name string, options PutOptions) error {
+	if !options.Durable {
+		return dir.rename(temp, name)
+	}
+	move := dir.rename
+	if options.IfAbsent {
+		move = dir.link
+	}
+	err := move(temp, name)
+	if errors.Is(err, fs.ErrExist) {
+		return ErrConflict
+	}
+	if err != nil {
+		return err
+	}
+	_ = dir.remove(temp) // After a link it is still there. If it stays, AbortUploads removes it.
+	return dir.sync()
 }
 
 // createTemp races with Delete, which prunes the folder until a file is in it.
@@ -163,10 +183,15 @@ func makeFolder(path string) error {
 	return err
 }
 
-func fillTemp(dir *folder, file *os.File, name, stamp string, fill func(*os.File) error) (fileState, error) {
+func fillTemp(
+	dir *folder, file *os.File, name string, options PutOptions, fill func(*os.File) error,
+) (fileState, error) {
 	err := fill(file)
-	if err == nil && stamp != "" {
-		err = writeStamp(file, stamp)
+	if err == nil && options.Stamp != "" {
+		err = writeStamp(file, options.Stamp)
+	}
+	if err == nil && options.Durable {
+		err = file.Sync()
 	}
 	err = cmp.Or(err, file.Close())
 	if err == nil {
@@ -179,7 +204,10 @@ func fillTemp(dir *folder, file *os.File, name, stamp string, fill func(*os.File
 	return dir.stat(name)
 }
 
-var errLocked = errors.New("another process has locked its folder")
+// lockPatience is long, as a writer holds a folder's lock only for a few system calls.
+var lockPatience = time.Minute
+
+var errLocked = errors.New("another process keeps its folder locked: end that process, or let it go on")
 
 // lock waits for the folder's lock, which closing the folder releases. It polls,
 // since a blocking call would pin a thread and ignore ctx.
@@ -193,7 +221,7 @@ func lock(ctx context.Context, dir *folder) error {
 			return false, errLocked
 		}
 		return locked, backoff.Permanent(err)
-	}, backoff.WithBackOff(pace))
+	}, backoff.WithBackOff(pace), backoff.WithMaxElapsedTime(lockPatience))
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/deltasync/deltasync/internal/aws/awserr"
 )
@@ -25,15 +27,25 @@ type S3Options struct {
 	// KMSKeyID, if set, encrypts every write with that KMS key (SSE-KMS).
 	// Otherwise the bucket's default encryption applies.
 	KMSKeyID string
+	// SSES3 asks for AES256 encryption (SSE-S3) in every write, as some bucket policies
+	// demand. KMSKeyID overrides it.
+	SSES3 bool
+	// BucketOwnerFullControl gives every written object that canned ACL, as some bucket
+	// policies demand. It needs s3:PutObjectAcl.
+	BucketOwnerFullControl bool
+	// RequesterPays accepts the charges of a Requester Pays bucket in every request.
+	RequesterPays bool
 }
 
 // S3 is a Store for s3:// URLs in any general purpose bucket, in any region.
 type S3 struct {
 	client     *s3.Client
-	attempts   int
+	retryer    aws.Retryer
 	partition  string
 	encryption types.ServerSideEncryption
 	kmsKeyID   *string
+	acl        types.ObjectCannedACL
+	options    S3Options
 	checksum   types.ChecksumAlgorithm
 	regions    sync.Map // bucket to region, for those outside the client's own
 }
@@ -48,8 +60,19 @@ func NewS3(cfg aws.Config, options S3Options) *S3 {
 		o.DisableLogOutputChecksumValidationSkipped = true
 		// Two conditional requests met. The next try gets a definite answer.
 		o.Retryer = awserr.AlsoRetry(o.Retryer, "ConditionalRequestConflict", "OperationAborted")
+		if options.RequesterPays {
+			pay := smithyhttp.SetHeaderValue("X-Amz-Request-Payer", "requester")
+			o.APIOptions = append(slices.Clip(o.APIOptions), pay)
+		}
 	})
-	s := &S3{client: client, attempts: client.Options().Retryer.MaxAttempts(), partition: awserr.Partition(cfg.Region)}
+	s := &S3{client: client, options: options, retryer: client.Options().Retryer}
+	s.partition = awserr.Partition(cfg.Region)
+	if options.BucketOwnerFullControl {
+		s.acl = types.ObjectCannedACLBucketOwnerFullControl
+	}
+	if options.SSES3 {
+		s.encryption = types.ServerSideEncryptionAes256
+	}
 	if options.KMSKeyID != "" {
 		s.encryption, s.kmsKeyID = types.ServerSideEncryptionAwsKms, &options.KMSKeyID
 	}
@@ -134,7 +157,29 @@ func (s *S3) explain(verb, action string, at address, err error) error {
 	if !strings.HasPrefix(action, "s3:ListBucket") {
 		resource += "/" + at.key
 	}
-	return fmt.Errorf("%s %s: %w", verb, at.url(), awserr.Explain(err, awserr.Call{Action: action, Resource: resource}))
+	err = fmt.Errorf("%s %s: %w", verb, at.url(), awserr.Explain(err, awserr.Call{Action: action, Resource: resource}))
+	remedies := s.bucketRemedies(action)
+	if awserr.Code(err) == "AccessDenied" && len(remedies) > 0 {
+		return fmt.Errorf("%w; or, if the bucket demands it, %s", err, strings.Join(remedies, " or "))
+	}
+	return err
+}
+
+// bucketRemedies lists the options that could mend a denial, since S3 does not say which one it misses.
+func (s *S3) bucketRemedies(action string) (remedies []string) {
+	if !s.options.RequesterPays {
+		remedies = append(remedies, "pass --requester-pays")
+	}
+	if action != "s3:PutObject" {
+		return remedies
+	}
+	if s.encryption == "" {
+		remedies = append(remedies, "pass --sse-s3")
+	}
+	if s.acl == "" {
+		return append(remedies, "pass --bucket-owner-full-control")
+	}
+	return append(remedies, "allow s3:PutObjectAcl")
 }
 
 // noSuchKey goes by the code: a bare 404 may be a missing bucket or a wrong endpoint.
@@ -170,7 +215,7 @@ func (s *S3) Put(ctx context.Context, url string, body []byte, options PutOption
 	}
 	input := &s3.PutObjectInput{
 		Bucket: &at.bucket, Key: &at.key, IfMatch: quoteETag(options.IfMatch),
-		ServerSideEncryption: s.encryption, SSEKMSKeyId: s.kmsKeyID,
+		ServerSideEncryption: s.encryption, SSEKMSKeyId: s.kmsKeyID, ACL: s.acl,
 	}
 	if options.IfAbsent {
 		input.IfNoneMatch = new("*")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/deltasync/deltasync/internal/aws/awserr"
 	"github.com/deltasync/deltasync/internal/aws/batch"
+	"github.com/deltasync/deltasync/internal/panics"
 )
 
 const (
@@ -42,13 +43,15 @@ func (s *S3) Delete(ctx context.Context, objects []Info) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(deleteConcurrency)
 	for _, b := range batches {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer panics.AsError(&err)
 			if len(b.objects) == 1 {
 				return s.deleteOne(groupCtx, address{b.bucket, *b.objects[0].Key}, b.objects[0].ETag, changed.Store)
 			}
-			return batch.Send(groupCtx, s.attempts, b.objects, func(objects []objectID) ([]objectID, error) {
+			deleteMany := func(objects []objectID) ([]objectID, error) {
 				return s.deleteMany(groupCtx, b.bucket, objects, changed.Store)
-			})
+			}
+			return batch.Send(groupCtx, s.retryer.MaxAttempts(), b.objects, deleteMany)
 		})
 	}
 	err = group.Wait()
@@ -100,7 +103,7 @@ func (s *S3) deleteOne(ctx context.Context, at address, etag *string, conflict f
 // checkThenDelete is for endpoints that have no conditional delete, such as
 // LocalStack. A write can slip in between its two requests.
 func (s *S3) checkThenDelete(ctx context.Context, at address, etag string, conflict func(*address)) error {
-	info, err := s.stat(ctx, at.url())
+	info, err := Stat(ctx, s, at.url())
 	switch {
 	case errors.Is(err, ErrNotFound):
 		return nil
@@ -123,7 +126,6 @@ func (s *S3) deleteMany(
 	if err != nil {
 		return nil, s.explain("delete", "s3:DeleteObject", address{bucket, *objects[0].Key}, err)
 	}
-	retryer := s.client.Options().Retryer
 	again := map[string]bool{}
 	for _, failure := range output.Errors {
 		at := address{bucket, aws.ToString(failure.Key)}
@@ -132,7 +134,7 @@ func (s *S3) deleteMany(
 		case noSuchKey(err):
 		case code == "PreconditionFailed":
 			conflict(&at)
-		case code == "InternalError" || code == "ServiceUnavailable" || retryer.IsErrorRetryable(err):
+		case code == "InternalError" || code == "ServiceUnavailable" || s.retryer.IsErrorRetryable(err):
 			again[at.key] = true
 			cause = s.explain("delete", "s3:DeleteObject", at, err)
 		default:

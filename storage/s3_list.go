@@ -57,6 +57,9 @@ func (s *S3) list(ctx context.Context, query Query, yield func(Info, error) bool
 		if !aws.ToBool(output.IsTruncated) {
 			return nil
 		}
+		if *output.NextContinuationToken == aws.ToString(input.ContinuationToken) {
+			return fmt.Errorf("list %s: the same page came twice: check the endpoint", query.Prefix)
+		}
 		input.ContinuationToken = output.NextContinuationToken
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/deltasync/deltasync/internal/aws/awserr"
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
@@ -325,4 +327,87 @@ func TestS3DeletesWhereTheEndpointHasNoConditions(t *testing.T) {
 	check(t, deleteAt(current))
 	f.wantList(storage.Query{})
 	check(t, deleteAt(current))
+}
+
+func TestS3MeetsBucketPolicies(t *testing.T) {
+	for flag, test := range map[string]struct {
+		bucket  awstest.Bucket
+		options storage.S3Options
+	}{
+		"--requester-pays": {awstest.Bucket{RequesterPays: true}, storage.S3Options{RequesterPays: true}},
+		"--sse-s3":         {awstest.Bucket{RequireAES256: true}, storage.S3Options{SSES3: true}},
+		"--bucket-owner-full-control": {
+			awstest.Bucket{RequireOwnerACL: true}, storage.S3Options{BucketOwnerFullControl: true},
+		},
+	} {
+		t.Run(flag, func(t *testing.T) {
+			f, server := onS3(t, test.bucket)
+			_, err := f.store.Put(t.Context(), f.url("a"), nil, storage.PutOptions{})
+			f.wantFailure(err, flag)
+			f.wantFailure(f.store.Upload(t.Context(), f.url("a"), writes(make([]byte, 9<<20))), flag)
+
+			f.store = storage.NewS3(server.Config(), test.options)
+			f.put("a", "x")
+			for permission, call := range f.calls() {
+				err := call()
+				if err != nil && !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrConflict) {
+					t.Errorf("%s: %v", permission, err)
+				}
+			}
+		})
+	}
+}
+
+func TestS3ReadsATailInOneRequest(t *testing.T) {
+	f, server := onS3(t, awstest.Bucket{})
+	content := noise(10_000)
+	server.S3.Put(f.url("a"), content)
+	_, _, err := storage.ReadTail(t.Context(), f.store, f.url("a"), 100)
+	check(t, err)
+	_, err = storage.Stat(t.Context(), struct{ *storage.S3 }{f.store.(*storage.S3)}, f.url("a"))
+	check(t, err)
+	if got := server.Requests(); len(got) != 2 || got[0].BytesOut != 100 || got[1].BytesOut != 1 {
+		t.Errorf("got requests %#v", got)
+	}
+
+	server.Intercept(awstest.Always(awstest.Fault{CutAfter: 30}))
+	tail, _, err := storage.ReadTail(t.Context(), f.store, f.url("a"), 100)
+	if err != nil || !bytes.Equal(tail, content[9900:]) {
+		t.Errorf("a resumed tail has other bytes, or error %v", err)
+	}
+}
+
+func TestS3PanicInAWorkerIsAnError(t *testing.T) {
+	f, server := onS3(t, awstest.Bucket{})
+	cfg := server.Config()
+	cfg.HTTPClient = smithyhttp.ClientDoFunc(func(r *http.Request) (*http.Response, error) {
+		if query := r.URL.Query(); query.Has("partNumber") || query.Has("delete") {
+			panic("boom")
+		}
+		return server.Config().HTTPClient.Do(r)
+	})
+	f.store = storage.NewS3(cfg, storage.S3Options{})
+	f.wantFailure(f.store.Delete(t.Context(), []storage.Info{{URL: f.url("a")}, {URL: f.url("b")}}), "boom")
+	f.wantFailure(f.store.Upload(t.Context(), f.url("a"), writes(make([]byte, 9<<20))), "boom")
+	if left := server.S3.Uploads(); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+}
+
+func TestS3ListingThatRepeatsItselfEnds(t *testing.T) {
+	f, server := onS3(t, awstest.Bucket{})
+	f.put("a", "x")
+	f.put("b", "x")
+	server.S3.SetPageSize(1)
+	cfg := server.Config()
+	cfg.HTTPClient = smithyhttp.ClientDoFunc(func(r *http.Request) (*http.Response, error) {
+		query := r.URL.Query()
+		query.Del("continuation-token")
+		r.URL.RawQuery = query.Encode()
+		return server.Config().HTTPClient.Do(r)
+	})
+	var err error
+	for _, err = range storage.NewS3(cfg, storage.S3Options{}).List(t.Context(), storage.Query{Prefix: f.url("")}) {
+	}
+	f.wantFailure(err, "the same page came twice")
 }

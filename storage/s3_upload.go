@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/deltasync/deltasync/internal/aws/awserr"
+	"github.com/deltasync/deltasync/internal/panics"
 )
 
 const (
@@ -85,7 +86,7 @@ func (u *upload) sendPart() {
 		u.fail(fmt.Errorf("write %s: it is larger than the %d GiB that an upload takes",
 			u.at.url(), maxParts*partBytes>>30))
 	}
-	s, body := u.store, u.filling
+	body := u.filling
 	if u.ctx.Err() != nil {
 		u.free <- body
 		return
@@ -93,25 +94,33 @@ func (u *upload) sendPart() {
 	part := &types.CompletedPart{PartNumber: new(int32(len(u.parts) + 1))}
 	u.parts = append(u.parts, part)
 	u.sending.Go(func() {
-		defer func() { u.free <- body }()
-		// The body is sent only once: creating the upload has found the bucket's region.
-		output, err := send(u.ctx, s, u.at.bucket, s.client.UploadPart, &s3.UploadPartInput{
-			Bucket: &u.at.bucket, Key: &u.at.key, UploadId: u.id, PartNumber: part.PartNumber,
-			Body: bytes.NewReader(body), ChecksumAlgorithm: s.checksum,
-		})
-		if err != nil {
-			u.fail(u.explain(err))
-			return
+		if err := u.uploadPart(part, body); err != nil {
+			u.fail(err)
 		}
-		part.ETag, part.ChecksumCRC32 = output.ETag, output.ChecksumCRC32
+		u.free <- body
 	})
+}
+
+// uploadPart sends the body only once: creating the upload has found the bucket's region.
+func (u *upload) uploadPart(part *types.CompletedPart, body []byte) (err error) {
+	defer panics.AsError(&err)
+	s := u.store
+	output, err := send(u.ctx, s, u.at.bucket, s.client.UploadPart, &s3.UploadPartInput{
+		Bucket: &u.at.bucket, Key: &u.at.key, UploadId: u.id, PartNumber: part.PartNumber,
+		Body: bytes.NewReader(body), ChecksumAlgorithm: s.checksum,
+	})
+	if err != nil {
+		return u.explain(err)
+	}
+	part.ETag, part.ChecksumCRC32 = output.ETag, output.ChecksumCRC32
+	return nil
 }
 
 func (u *upload) create() {
 	s := u.store
 	output, err := send(u.ctx, s, u.at.bucket, s.client.CreateMultipartUpload, &s3.CreateMultipartUploadInput{
 		Bucket: &u.at.bucket, Key: &u.at.key, ChecksumAlgorithm: s.checksum,
-		ServerSideEncryption: s.encryption, SSEKMSKeyId: s.kmsKeyID,
+		ServerSideEncryption: s.encryption, SSEKMSKeyId: s.kmsKeyID, ACL: s.acl,
 	})
 	if err != nil {
 		u.fail(u.explain(err))
@@ -181,6 +190,7 @@ func (s *S3) AbortUploads(ctx context.Context, prefix string) error {
 		if err != nil {
 			return s.explain("list the uploads under", "s3:ListBucketMultipartUploads", at, err)
 		}
+		marker := aws.ToString(input.UploadIdMarker)
 		for _, found := range output.Uploads {
 			key, err := decodeKey(found.Key, output.EncodingType)
 			if err == nil && strings.HasPrefix(key, at.key) {
@@ -191,7 +201,7 @@ func (s *S3) AbortUploads(ctx context.Context, prefix string) error {
 			}
 			input.KeyMarker, input.UploadIdMarker = &key, found.UploadId
 		}
-		if !aws.ToBool(output.IsTruncated) || len(output.Uploads) == 0 {
+		if !aws.ToBool(output.IsTruncated) || aws.ToString(input.UploadIdMarker) == marker {
 			return nil
 		}
 	}

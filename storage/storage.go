@@ -90,4 +90,8 @@ type PutOptions struct {
 	// Stamp is a short ASCII label kept beside the content: as object metadata on
 	// S3, and as an extended attribute of a local file.
 	Stamp string
+	// Durable makes a local write wait until the file and its folder are on the disk. With
+	// IfAbsent it is a link, so it also loses to a writer that does not use this package.
+	// Every write to S3 is like that.
+	Durable bool
 }

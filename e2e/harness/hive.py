@@ -1,6 +1,7 @@
 """Hive's own driver and metastore, which Spark carries. Athena's DDL is Hive's."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -33,7 +34,8 @@ class Hive:
             glue.create_database(DatabaseInput={"Name": database})
         for key in sorted(before.keys() - after.keys(), reverse=True):
             if key[1:]:
-                glue.delete_partition(DatabaseName=database, TableName=key[0], PartitionValues=key[1:])
+                with suppress(glue.exceptions.EntityNotFoundException):  # Dropped through Glue's API.
+                    glue.delete_partition(DatabaseName=database, TableName=key[0], PartitionValues=key[1:])
             else:
                 glue.delete_table(DatabaseName=database, Name=key[0])
         for key, entity in after.items():

@@ -21,7 +21,9 @@ import (
 )
 
 const (
-	stopTimeout = 3 * time.Second
+	// defaultPatience is Athena's own limit for a SELECT. DDL could run for ten hours.
+	defaultPatience = 30 * time.Minute
+	stopTimeout     = 3 * time.Second
 	// maxRuns bounds how often a statement is started, when Athena calls its failure
 	// passing or has no room for it even after the SDK's own retries.
 	maxRuns = 4
@@ -40,6 +42,7 @@ type Runner struct {
 	client     *athena.Client
 	options    Options
 	arnPrefix  string
+	patience   time.Duration
 	dataSource atomic.Pointer[string]
 }
 
@@ -50,7 +53,7 @@ func New(cfg aws.Config, options Options) *Runner {
 	client := athena.NewFromConfig(cfg, func(o *athena.Options) {
 		o.Retryer = awserr.AlsoRetry(o.Retryer, "InternalServerException")
 	})
-	return &Runner{client: client, options: options, arnPrefix: arnPrefix}
+	return &Runner{client: client, options: options, arnPrefix: arnPrefix, patience: defaultPatience}
 }
 
 // Failure is a statement that Athena ran without success.
@@ -62,7 +65,11 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string {
-	return awserr.OneLine("Athena query " + f.QueryID + " failed: " + f.Reason)
+	text := awserr.OneLine("Athena query " + f.QueryID + " failed: " + f.Reason)
+	if awserr.NamesLakeFormation(f.Reason) {
+		text += ": grant this identity that permission in Lake Formation, and DESCRIBE on the database default"
+	}
+	return text
 }
 
 // Run executes a statement that is safe to repeat. If ctx ends first, it asks
@@ -152,7 +159,11 @@ var (
 func (r *Runner) wait(ctx context.Context, id *string) error {
 	poll := func() (*types.QueryExecutionStatus, error) { return r.finalStatus(ctx, id) }
 	status, err := backoff.Retry(ctx, poll,
-		backoff.WithBackOff(pace(30*time.Millisecond)), backoff.WithMaxElapsedTime(0))
+		backoff.WithBackOff(pace(30*time.Millisecond)), backoff.WithMaxElapsedTime(r.patience))
+	if errors.Is(err, errRunning) {
+		err = fmt.Errorf("query %s in Athena did not end within %v: look at the workgroup's queue, and try again",
+			*id, r.patience)
+	}
 	if err != nil {
 		// Left running, it could undo the work of a later run.
 		stopCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
@@ -218,7 +229,8 @@ func (r *Runner) findDataSource(ctx context.Context) (*string, error) {
 	if name := r.dataSource.Load(); name != nil {
 		return name, nil
 	}
-	pages := athena.NewListDataCatalogsPaginator(r.client, &athena.ListDataCatalogsInput{})
+	pages := athena.NewListDataCatalogsPaginator(r.client, &athena.ListDataCatalogsInput{},
+		func(o *athena.ListDataCatalogsPaginatorOptions) { o.StopOnDuplicateToken = true })
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/aws/athenaquery"
@@ -95,5 +96,17 @@ func TestLongStatementIsNotSent(t *testing.T) {
 		Run(t.Context(), strings.Repeat(" ", ddl.MaxStatementBytes+1))
 	if err == nil || len(server.Requests()) > 0 {
 		t.Errorf("got error %v after %d requests", err, len(server.Requests()))
+	}
+}
+
+func TestAQueryThatNeverEndsIsStopped(t *testing.T) {
+	server := awstest.New(t)
+	server.Athena.Script(func(string) awstest.Outcome { return awstest.Outcome{Hang: true} })
+	runner := athenaquery.New(server.Config(), athenaquery.Options{})
+	runner.SetPatience(time.Millisecond)
+	err := runner.Run(t.Context(), "SELECT 1")
+	state := server.Athena.Queries()[0].State
+	if err == nil || !strings.Contains(err.Error(), "did not end within") || state != "CANCELLED" {
+		t.Errorf("got error %v, and left the query %s", err, state)
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"regexp"
@@ -27,6 +25,11 @@ type Options struct {
 	Profile  string
 	Region   string
 	Endpoint string
+	// Timeout is how long a request may go without a byte moving. Zero means 30 seconds.
+	Timeout time.Duration
+	// OnRetry, if set, is told when a request that timed out is tried again. Any
+	// goroutine may call it.
+	OnRetry func(message string)
 }
 
 var regionPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,62}$`)
@@ -37,7 +40,7 @@ func Load(ctx context.Context, options Options) (aws.Config, error) {
 	cfg, err := config.LoadDefaultConfig(ctx,
 		config.WithSharedConfigProfile(options.Profile),
 		config.WithRegion(options.Region),
-		config.WithHTTPClient(HTTPClient()),
+		config.WithHTTPClient(httpClient(cmp.Or(options.Timeout, defaultTimeout))),
 		config.WithLogger(logging.Nop{}),
 		config.WithDefaultsMode(aws.DefaultsModeLegacy), // "auto" would call the instance metadata service.
 	)
@@ -60,7 +63,7 @@ func Load(ctx context.Context, options Options) (aws.Config, error) {
 		cfg.HTTPClient = client.Freeze() // Otherwise each service client gets a pool of its own.
 	}
 	adaptive := cfg.RetryMode == aws.RetryModeAdaptive
-	cfg.Retryer = func() aws.Retryer { return newRetryer(adaptive) }
+	cfg.Retryer = func() aws.Retryer { return newRetryer(adaptive, options.OnRetry) }
 	if cache, ok := cfg.Credentials.(*aws.CredentialsCache); ok {
 		cfg.Credentials = &credentials{CredentialsCache: cache, profile: profile}
 	}
@@ -90,19 +93,4 @@ type fixedEndpoint string
 
 func (e fixedEndpoint) GetServiceBaseEndpoint(context.Context, string) (string, bool, error) {
 	return string(e), true, nil
-}
-
-// HTTPClient keeps enough connections open for 64 requests at once to S3, with
-// room for the catalog where one endpoint serves both.
-func HTTPClient() *awshttp.BuildableClient {
-	return awshttp.NewBuildableClient().
-		WithDialerOptions(func(dialer *net.Dialer) { dialer.Timeout = 3100 * time.Millisecond }).
-		WithTransportOptions(func(transport *http.Transport) {
-			transport.MaxIdleConns = 512
-			transport.MaxIdleConnsPerHost = 128
-			transport.TLSHandshakeTimeout = 5 * time.Second
-			transport.ResponseHeaderTimeout = 30 * time.Second
-			transport.WriteBufferSize = 32 << 10 // a usual manifest in one write
-		}).
-		WithReadTimeout(time.Minute)
 }

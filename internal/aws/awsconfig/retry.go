@@ -2,6 +2,7 @@ package awsconfig
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"time"
 
@@ -20,10 +21,18 @@ const (
 	maxLastingAttempts = 3
 )
 
-func newRetryer(adaptive bool) aws.Retryer {
+func newRetryer(adaptive bool, onRetry func(message string)) aws.Retryer {
+	announced := func(attempt int, cause error) (time.Duration, error) {
+		pause, err := delay(attempt, cause)
+		if err == nil && onRetry != nil && timedOut(cause) {
+			onRetry(fmt.Sprintf("a request to AWS timed out: trying again (attempt %d of %d)",
+				attempt+1, maxLastingAttempts))
+		}
+		return pause, err
+	}
 	standard := func(options *retry.StandardOptions) {
 		options.MaxAttempts = maxAttempts
-		options.Backoff = retry.BackoffDelayerFunc(delay)
+		options.Backoff = retry.BackoffDelayerFunc(announced)
 		// With the SDK's quota, one burst of throttling across 64 requests fails the run.
 		options.RateLimiter = ratelimit.None
 	}
@@ -51,7 +60,10 @@ func delay(attempt int, cause error) (time.Duration, error) {
 }
 
 func lasting(err error) bool {
+	return timedOut(err) || awserr.Unreachable(err) || awserr.Expired(err) || awserr.Code(err) == "InvalidToken"
+}
+
+func timedOut(err error) bool {
 	network, ok := errors.AsType[net.Error](err)
-	timedOut := ok && network.Timeout()
-	return timedOut || awserr.Unreachable(err) || awserr.Expired(err) || awserr.Code(err) == "InvalidToken"
+	return ok && network.Timeout()
 }

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 	"unicode"
@@ -27,6 +28,8 @@ type Call struct {
 	Action string
 	// Resource is an ARN, or words for several.
 	Resource string
+	// Grant is what it needs in Lake Formation, if that is known.
+	Grant string
 }
 
 type explained struct {
@@ -55,6 +58,9 @@ func Explain(err error, call Call) error {
 	if sent, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
 		// The cause is left out: a network timeout would pass for the caller's deadline.
 		return errors.New(OneLine(explainNetwork(sent.Err)))
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return errors.New("the reply from AWS stopped halfway: check the network and try again")
 	}
 	for _, ended := range []error{context.Canceled, context.DeadlineExceeded} {
 		if errors.Is(err, ended) {
@@ -118,6 +124,17 @@ func Expired(err error) bool {
 	return code == "ExpiredToken" || code == "ExpiredTokenException" || code == "TokenRefreshRequired"
 }
 
+// NamesLakeFormation reports whether the text of a denial says that a Lake Formation grant is missing.
+func NamesLakeFormation(text string) bool {
+	return strings.Contains(strings.ToLower(text), "lake formation")
+}
+
+// DeniedByLakeFormation reports whether IAM allowed a request and Lake Formation did not.
+func DeniedByLakeFormation(err error) bool {
+	api, ok := errors.AsType[smithy.APIError](err)
+	return ok && api.ErrorCode() == "AccessDeniedException" && NamesLakeFormation(api.ErrorMessage())
+}
+
 func explainReply(api smithy.APIError, status int, call Call) string {
 	code, message := api.ErrorCode(), strings.TrimSuffix(api.ErrorMessage(), ".")
 	said := code
@@ -161,13 +178,13 @@ var deniedAction = regexp.MustCompile(
 // several: a read of a missing key needs s3:ListBucket, and of an encrypted one KMS.
 func explainDenial(message string, call Call) string {
 	if match := deniedAction.FindStringSubmatch(message); match != nil {
-		call = Call{Action: match[1], Resource: cmp.Or(match[2], call.Resource)}
+		call.Action, call.Resource = match[1], cmp.Or(match[2], call.Resource)
 	}
 	lower := strings.ToLower(message)
 	remedy := "allow " + call.Action + " on " + call.Resource
 	switch {
-	case strings.Contains(lower, "lake formation"):
-		remedy = "grant this identity that permission in Lake Formation, " +
+	case NamesLakeFormation(message):
+		remedy = "grant this identity " + cmp.Or(call.Grant, "that permission") + " in Lake Formation, " +
 			"which it needs beside " + call.Action + " in IAM"
 	case strings.HasPrefix(call.Action, "kms:"):
 		remedy += ", in IAM and in the KMS key's policy"

@@ -14,7 +14,8 @@ import (
 
 // execute applies a statement of package ddl. Like Hive it takes the trailing slash
 // off locations, keeps the table's comment as a parameter, adds parameters of its
-// own, respells timestamps and refuses the null partition.
+// own, respells timestamps and refuses the null partition. It takes the worst that is
+// reported or unknown: a drop matches no boolean key, and an update loses additional locations.
 func (g *Glue) execute(statement string) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -67,6 +68,9 @@ func (g *Glue) executeCreate(sql *tokens) error {
 	if err := sql.end(); err != nil {
 		return err
 	}
+	if err := g.checkGrant(database); err != nil {
+		return err
+	}
 	if g.databases[strings.ToLower(database)] == nil {
 		return fmt.Errorf("SemanticException [Error 10072]: Database does not exist: %s", database)
 	}
@@ -89,6 +93,9 @@ func (g *Glue) executeAlter(sql *tokens) error {
 		maps.Copy(in.TableInput.Parameters, table.Parameters)
 		maps.Copy(in.TableInput.Parameters, sql.properties())
 		in.TableInput.Parameters["last_modified_by"] = "hadoop"
+		if descriptor := in.TableInput.StorageDescriptor; descriptor != nil {
+			descriptor.AdditionalLocations = nil
+		}
 		if sql.end() == nil {
 			return g.updateTable(table, in)
 		}
@@ -99,7 +106,8 @@ func (g *Glue) executeAlter(sql *tokens) error {
 		for more := true; more; more = sql.accept(",") {
 			dropped = append(dropped, table.readSpec(sql))
 		}
-		for i := 0; i < len(dropped) && sql.end() == nil; i++ {
+		matches := !slices.ContainsFunc(table.PartitionKeys, func(key Column) bool { return key.Type == "boolean" })
+		for i := 0; i < len(dropped) && matches && sql.end() == nil; i++ {
 			table.drop(dropped[i])
 		}
 	default:
@@ -116,6 +124,11 @@ func (t *glueTable) executeAdd(sql *tokens) error {
 		partition.StorageDescriptor.Location = strings.TrimSuffix(sql.literal(), "/")
 		if sql.err == nil {
 			sql.err = checkValues(partition.Values)
+		}
+		if sql.err == nil {
+			if rejection := t.checkIndexed(partition.Values); rejection != nil {
+				return rejection
+			}
 		}
 		added = append(added, partition)
 	}

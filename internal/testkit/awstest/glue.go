@@ -66,6 +66,9 @@ type Glue struct {
 	mu        sync.Mutex
 	databases map[string]map[string]*glueTable
 	pageSize  int
+	// governed and ungranted are what SetLakeFormation set.
+	governed  bool
+	ungranted []string
 }
 
 // glueTable shares its values with replies, so they are replaced, never changed.
@@ -79,12 +82,28 @@ type glueTable struct {
 
 func newGlue() *Glue { return &Glue{databases: map[string]map[string]*glueTable{}, pageSize: 1000} }
 
-// SetPageSize makes GetPartitions and BatchGetPartition return fewer partitions than
-// were asked for, as Glue may.
+// SetPageSize makes GetPartitions, BatchGetPartition and GetTables return fewer entries
+// than were asked for, as Glue may.
 func (g *Glue) SetPageSize(partitions int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.pageSize = partitions
+}
+
+// SetLakeFormation puts the catalog under Lake Formation. It then denies every request about
+// a missing database, and about the given ones, on which the caller has no grant.
+func (g *Glue) SetLakeFormation(ungranted ...string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.governed, g.ungranted = true, ungranted
+}
+
+func (g *Glue) checkGrant(database string) error {
+	database = strings.ToLower(database)
+	if g.governed && (g.databases[database] == nil || slices.Contains(g.ungranted, database)) {
+		return failure("AccessDeniedException", "Insufficient Lake Formation permission(s) on %s", database)
+	}
+	return nil
 }
 
 // CreateDatabase creates a database unless it exists.

@@ -74,7 +74,12 @@ func (g *Glue) handle(operation string, in *glueInput, fault Fault) (object, err
 	if in.entries() > maxEntries[operation] || operation == "BatchUpdatePartition" && in.entries() == 0 {
 		return nil, invalid("the batch must have at most %d entries", maxEntries[operation])
 	}
+	if err := g.checkGrant(in.DatabaseName); err != nil && operation != "CreateDatabase" {
+		return nil, err
+	}
 	switch operation {
+	case "GetTables":
+		return g.tablePage(in)
 	case "CreateDatabase":
 		if err := checkName(in.DatabaseInput.Name); err != nil {
 			return nil, err
@@ -110,6 +115,23 @@ func (g *Glue) handle(operation string, in *glueInput, fault Fault) (object, err
 		return t.batchDelete(in.PartitionsToDelete, fault), nil
 	}
 	return nil, unknownOperation(operation)
+}
+
+func (g *Glue) tablePage(in *glueInput) (object, error) {
+	tables, ok := g.databases[strings.ToLower(in.DatabaseName)]
+	if !ok {
+		return nil, failure("EntityNotFoundException", "Database %s not found.", in.DatabaseName)
+	}
+	names := slices.Sorted(maps.Keys(tables))
+	start, _ := slices.BinarySearch(names, in.NextToken)
+	page := []Table{}
+	for _, name := range names[start:] {
+		if len(page) == min(g.pageSize, 100) {
+			return object{"TableList": page, "NextToken": name}, nil
+		}
+		page = append(page, tables[name].Table)
+	}
+	return object{"TableList": page}, nil
 }
 
 func (g *Glue) createTable(database string, table Table) error {

@@ -120,6 +120,8 @@ func (t *glueTable) checkIndexed(values []string) *apiError {
 		var err error
 		switch {
 		case !slices.Contains(t.indexed, key.Name):
+		case strings.ContainsAny(values[i], "\x00\x01\x02"):
+			err = strconv.ErrSyntax
 		case key.Type == "date":
 			_, err = time.Parse(time.DateOnly, values[i])
 		case strings.HasSuffix(key.Type, "int"):

@@ -68,6 +68,8 @@ type Fault struct {
 	Then func()
 	// CutAfter, if not 0, closes the connection after that many bytes of the reply's body.
 	CutAfter int
+	// Stall, with CutAfter, keeps the connection open and silent until the client gives up.
+	Stall bool
 	// Entry returns an error code for the entry at an index of a batch, or "". Such an
 	// entry has no effect. In BatchGetPartition it is left unprocessed.
 	Entry func(index int) string

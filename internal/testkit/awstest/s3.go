@@ -28,6 +28,11 @@ type Bucket struct {
 	Region string
 	// KMS is default encryption with a KMS key, under which an ETag is no MD5.
 	KMS bool
+	// RequesterPays denies every request that does not accept the charges.
+	RequesterPays bool
+	// RequireAES256 and RequireOwnerACL deny a new object without that encryption header,
+	// or without the ACL bucket-owner-full-control, as common bucket policies do.
+	RequireAES256, RequireOwnerACL bool
 }
 
 func newS3() *S3 {

@@ -73,6 +73,9 @@ func (s *S3) parse(h *http.Request, body []byte) call {
 	if conditional {
 		r.Also = []string{"s3:GetObject"}
 	}
+	if h.Header.Get("X-Amz-Acl") != "" {
+		r.Also = append(r.Also, "s3:PutObjectAcl")
+	}
 	return call{r.Request, func(fault Fault) reply {
 		if operation.handle == nil || h.ContentLength < 0 || h.Header.Get("X-Amz-Decoded-Content-Length") != "" ||
 			h.Header.Get("X-Amz-Copy-Source") != "" {
@@ -106,6 +109,8 @@ func (r *s3Request) check() (refusal reply, refused bool) {
 		)
 		refusal.header.Set("X-Amz-Bucket-Region", region)
 		return refusal, true
+	case !r.meetsPolicy():
+		return s3Error(http.StatusForbidden, "AccessDenied", "Access Denied"), true
 	case len(r.Key) > storage.MaxKeyBytes:
 		return s3Error(http.StatusBadRequest, "KeyTooLongError", "Your key is too long"), true
 	case sum != "" && sum != checksum(r.body):
@@ -116,6 +121,14 @@ func (r *s3Request) check() (refusal reply, refused bool) {
 		), true
 	}
 	return reply{}, false
+}
+
+func (r *s3Request) meetsPolicy() bool {
+	meets := func(required bool, header, value string) bool { return !required || r.header.Get(header) == value }
+	creates := r.Operation == "PutObject" || r.Operation == "CreateMultipartUpload"
+	return meets(r.bucket.RequesterPays, "X-Amz-Request-Payer", "requester") &&
+		meets(creates && r.bucket.RequireAES256, "X-Amz-Server-Side-Encryption", "AES256") &&
+		meets(creates && r.bucket.RequireOwnerACL, "X-Amz-Acl", "bucket-owner-full-control")
 }
 
 func (r *s3Request) createBucket() reply {

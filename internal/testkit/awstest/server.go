@@ -246,7 +246,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	logged.Status, logged.BytesOut = answer.status, len(answer.body)
 	s.mu.Unlock()
-	answer.send(w, fault.CutAfter)
+	answer.send(r.Context(), w, fault)
 }
 
 func (c call) answer(fault Fault) (answer reply) {
@@ -265,7 +265,7 @@ func (c call) answer(fault Fault) (answer reply) {
 	return jsonError(fault.status(), fault.Code, fault.Message)
 }
 
-func (r reply) send(w http.ResponseWriter, cutAfter int) {
+func (r reply) send(ctx context.Context, w http.ResponseWriter, fault Fault) {
 	if r.status != http.StatusNoContent {
 		w.Header().Set("Content-Length", strconv.Itoa(len(r.body)))
 	}
@@ -273,9 +273,12 @@ func (r reply) send(w http.ResponseWriter, cutAfter int) {
 		w.Header()[name] = values
 	}
 	w.WriteHeader(r.status)
-	if cutAfter > 0 && cutAfter < len(r.body) {
-		_, _ = w.Write(r.body[:cutAfter])
+	if fault.CutAfter > 0 && fault.CutAfter < len(r.body) {
+		_, _ = w.Write(r.body[:fault.CutAfter])
 		_ = http.NewResponseController(w).Flush()
+		if fault.Stall {
+			<-ctx.Done()
+		}
 		panic(http.ErrAbortHandler)
 	}
 	_, _ = w.Write(r.body)

@@ -54,10 +54,30 @@ func (c *Catalog) Region() string { return "" }
 // Table implements catalog.Catalog.
 func (c *Catalog) Table(ctx context.Context, name ddl.Name) (found *catalog.Table, err error) {
 	err = c.with(ctx, name, func(t *table) error {
-		found = &catalog.Table{Table: stored(t.definition), Version: strconv.Itoa(t.version)}
+		found = t.read()
 		return nil
 	})
 	return found, err
+}
+
+func (t *table) read() *catalog.Table {
+	return &catalog.Table{Table: stored(t.definition), Version: strconv.Itoa(t.version)}
+}
+
+// Tables returns a database's tables, in descending order like Partitions.
+func (c *Catalog) Tables(ctx context.Context, database string) (found []*catalog.Table, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, t := range c.tables {
+		if name.Database == strings.ToLower(database) {
+			found = append(found, t.read())
+		}
+	}
+	slices.SortFunc(found, func(a, b *catalog.Table) int { return strings.Compare(b.Name.Table, a.Name.Table) })
+	return found, nil
 }
 
 // CreateTable implements catalog.Catalog.
@@ -84,6 +104,7 @@ func (c *Catalog) UpdateTable(ctx context.Context, current *catalog.Table, want 
 		if current.Version != strconv.Itoa(t.version) {
 			return fmt.Errorf("table %s: %w", want.Name, catalog.ErrConflict)
 		}
+		want.AdditionalLocations = slices.Concat(t.definition.AdditionalLocations, t.read().MissingLocations(want))
 		t.definition = stored(want)
 		t.version++
 		return nil
@@ -219,6 +240,7 @@ func lower(name ddl.Name) ddl.Name {
 // stored returns a copy of the definition as Glue would keep it.
 func stored(definition ddl.Table) ddl.Table {
 	definition.Name = lower(definition.Name)
+	definition.AdditionalLocations = slices.Clone(definition.AdditionalLocations)
 	definition.Columns = lowerColumns(definition.Columns)
 	definition.PartitionKeys = lowerColumns(definition.PartitionKeys)
 	definition.Parameters = maps.Clone(definition.Parameters)

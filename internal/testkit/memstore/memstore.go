@@ -91,6 +91,16 @@ func (s *Store) ReadAt(ctx context.Context, url string, p []byte, offset int64) 
 	return err
 }
 
+// ReadTail is storage.ReadTail in one step.
+func (s *Store) ReadTail(ctx context.Context, url string, n int) ([]byte, storage.Info, error) {
+	entry, err := s.read(ctx, url)
+	if err != nil {
+		return nil, storage.Info{}, err
+	}
+	length := max(min(n, len(entry.Body)), 0)
+	return bytes.Clone(entry.Body[len(entry.Body)-length:]), entry.Info, nil
+}
+
 // List implements storage.Store. As on S3, only a page is a consistent view.
 func (s *Store) List(ctx context.Context, query storage.Query) iter.Seq2[storage.Info, error] {
 	return func(yield func(storage.Info, error) bool) {

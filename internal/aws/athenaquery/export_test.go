@@ -1,0 +1,5 @@
+package athenaquery
+
+import "time"
+
+func (r *Runner) SetPatience(patience time.Duration) { r.patience = patience }
