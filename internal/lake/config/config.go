@@ -39,16 +39,24 @@ type Job struct {
 
 // Access is how a job reaches AWS.
 type Access struct {
-	KMSKeyID       string
+	S3             storage.S3Options
 	WorkGroup      string
 	OutputLocation string
 }
 
-// Load checks the flags that were given and the variables, and reads the file
-// that they name. A mistake in any of them is an *Error.
+// Opener returns the store that holds a URL.
+type Opener func(url string, access Access) storage.Store
+
+// Load is Read for a store that needs no Access.
 func Load(
 	ctx context.Context, open func(url string) storage.Store, flags map[string]string, getenv func(string) string,
 ) (*Config, error) {
+	return Read(ctx, func(url string, _ Access) storage.Store { return open(url) }, flags, getenv)
+}
+
+// Read checks the flags that were given and the variables, and reads the file
+// that they name. A mistake in any of them is an *Error.
+func Read(ctx context.Context, open Opener, flags map[string]string, getenv func(string) string) (*Config, error) {
 	c := &Config{overrides: layer{}}
 	for _, s := range Settings {
 		v := value{strings.TrimSpace(flags[s.Name]), "--" + s.Name}
@@ -63,6 +71,9 @@ func Load(
 			return nil, err
 		}
 	}
+	if err := c.overrides.checkEncryption(); err != nil {
+		return nil, err
+	}
 	if file, ok := c.overrides[configKey]; ok {
 		err := c.readFile(ctx, open, file)
 		if err != nil {
@@ -72,12 +83,12 @@ func Load(
 	return c, nil
 }
 
-func (c *Config) readFile(ctx context.Context, open func(url string) storage.Store, file value) error {
+func (c *Config) readFile(ctx context.Context, open Opener, file value) error {
 	url, err := storage.ParseURL(file.text)
 	if err != nil {
 		return errorAt(file.place, "%v", err)
 	}
-	object, err := open(url).Get(ctx, url)
+	object, err := open(url, c.Access(url)).Get(ctx, url)
 	if errors.Is(err, storage.ErrNotFound) {
 		return errorAt(file.place, "there is no file %s; check the path", quote(file.text))
 	}

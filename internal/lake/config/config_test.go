@@ -37,7 +37,7 @@ func load(file string, more given) (*config.Config, error) {
 		}
 		return more[name]
 	}
-	return config.Load(context.Background(), func(string) storage.Store { return store }, more, getenv)
+	return config.Read(context.Background(), func(string, config.Access) storage.Store { return store }, more, getenv)
 }
 
 func mustLoad(t *testing.T, file string, more given) *config.Config {
@@ -99,8 +99,12 @@ func TestResolve(t *testing.T) {
 		"flag over variable":        {"database: f", given{"DELTASYNC_DATABASE": "v", "database": "G"}, "s3://b/t", "g."},
 		"empty variable is unset":   {"database: f", given{"DELTASYNC_DATABASE": " "}, "s3://b/t", "f."},
 		"false flag over true file": {"materialize: true", given{"materialize": "false"}, "s3://b/t", "."},
-		"template in a flag":        {"", given{"table": "{table}_v2"}, "s3://b/My T", ".my_t_v2"},
-		"bare placeholder":          {"table: {table}", nil, "s3://b/T", ".t"},
+		"true flag over false file": {"materialize: false", given{"materialize": "true"}, "s3://b/t", ". materialize"},
+		"false variable":            {"", given{"DELTASYNC_MATERIALIZE": "false"}, "s3://b/t", "."},
+		"key against AES256": {"sse-s3: true", given{"kms-key-id": "alias/k"}, "s3://b/t",
+			"s3://ops/c.yaml:1: sse-s3 cannot go with the KMS key from --kms-key-id; keep the one that the bucket requires"},
+		"template in a flag": {"", given{"table": "{table}_v2"}, "s3://b/My T", ".my_t_v2"},
+		"bare placeholder":   {"table: {table}", nil, "s3://b/T", ".t"},
 
 		"placeholders become Hive names": {lake, nil, "s3://lake/Sales-EU/Größe 1", "sales_eu.gr__e_1"},
 		"first rule wins":                {lake, nil, "s3://lake/gold/kpi", "gold.kpi symlink materialize; gold.kpi_native native"},
@@ -141,13 +145,17 @@ func TestEverySettingHasOneName(t *testing.T) {
 	values := given{
 		"database": "d", "table": "t", "catalog": "Athena", "format": "symlink", "strict": "true", "adopt": "yes", "materialize": "1",
 		"on-refusal": "withdraw", "grace": "2d", "catalog-id": "012345678901", "kms-key-id": "alias/lake", "workgroup": "etl", "output-location": "s3://r/x/",
+		"sse-s3": "false", "bucket-owner-full-control": "true", "requester-pays": "on",
 	}
 	want := []config.Job{{
 		Options: sync.Options{
 			Target: sync.Target{Catalog: sync.Athena, CatalogID: "012345678901", Database: "d", Table: "t", Format: ddl.Symlink},
 			Strict: true, Adopt: true, Materialize: true, OnRefusal: sync.Withdraw, Grace: 48 * time.Hour,
 		},
-		Access: config.Access{KMSKeyID: "alias/lake", WorkGroup: "etl", OutputLocation: "s3://r/x/"},
+		Access: config.Access{
+			S3:        storage.S3Options{KMSKeyID: "alias/lake", BucketOwnerFullControl: true, RequesterPays: true},
+			WorkGroup: "etl", OutputLocation: "s3://r/x/",
+		},
 	}}
 	file, variables := "", given{}
 	for _, s := range config.Settings {
@@ -194,14 +202,23 @@ func TestSearching(t *testing.T) {
 	}
 }
 
+func TestAccessOfAFolder(t *testing.T) {
+	c := mustLoad(t, "sse-s3: true\nrules:\n- match: s3://own/*\n- {match: s3://paid/a/*, requester-pays: true}", nil)
+	for folder, paid := range map[string]bool{"s3://own": false, "s3://other": false, "s3://paid": true, "s3://paid/a/t": true} {
+		if got := c.Access(folder).S3; got != (storage.S3Options{SSES3: true, RequesterPays: paid}) {
+			t.Errorf("%s is reached with %+v", folder, got)
+		}
+	}
+}
+
 func TestLocalPathsStartAtTheFile(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "a {b}")
 	file := filepath.Join(folder, "c.yaml")
 	if err := errors.Join(os.Mkdir(folder, 0o755), os.WriteFile(file, []byte("rules:\n- match: ./lake/{database}/{table}\n"), 0o644)); err != nil {
 		t.Fatal(err)
 	}
-	local := func(string) storage.Store { return storage.Local{} }
-	c, err := config.Load(t.Context(), local, given{"config": file}, given{}.getenv)
+	local := func(string, config.Access) storage.Store { return storage.Local{} }
+	c, err := config.Read(t.Context(), local, given{"config": file}, given{}.getenv)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -209,7 +226,7 @@ func TestLocalPathsStartAtTheFile(t *testing.T) {
 	if got := describe(c, url); got != "d.t" {
 		t.Errorf("got %s", got)
 	}
-	_, err = config.Load(t.Context(), local, given{"config": file + "x"}, given{}.getenv)
+	_, err = config.Read(t.Context(), local, given{"config": file + "x"}, given{}.getenv)
 	if mistake, ok := errors.AsType[*config.Error](err); !ok || mistake.Place != "--config" {
 		t.Errorf("a missing file gives %v", err)
 	}

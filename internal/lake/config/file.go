@@ -204,19 +204,23 @@ func (r *rule) check() error {
 	}
 	var jobs []Job
 	for _, target := range r.targets {
+		if err := target.checkEncryption(); err != nil {
+			return err
+		}
 		job := target.job()
-		if job.format() == ddl.Native && job.Options.Catalog == sync.Athena {
+		if job.format() != ddl.Symlink && job.Options.Catalog == sync.Athena {
 			return errorAt(target[formatKey].place,
-				"a native entry cannot be kept through Athena's DDL; add \"catalog: glue\" here")
+				"the %s format cannot be kept through Athena's DDL; add \"catalog: glue\" here", job.format())
 		}
 		for _, other := range jobs {
 			if job.format() == ddl.Symlink && other.format() == ddl.Symlink {
 				return errorAt(r.place,
-					"this rule has two symlink targets, and a Delta table has one; give the other \"format: native\"")
+					"this rule has two symlink targets, and a Delta table has one; give the other another format")
 			}
 			if sameName(job, other, braced(tableKey)) {
 				return errorAt(r.place,
-					"two targets of this rule have the same name; give one a name like table: \"{table}_native\"")
+					"two targets of this rule have the same name; give one a name like table: \"{table}_%s\"",
+					job.format())
 			}
 		}
 		jobs = append(jobs, job)

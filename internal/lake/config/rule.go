@@ -93,6 +93,9 @@ func (l layer) named(found captures, url string) (Job, error) {
 			return Job{}, errorAt(l[key].place, "no rule gives %s for %s; %s", name, url, found.suggest(name))
 		}
 	}
+	if err := l.checkEncryption(); err != nil {
+		return Job{}, err
+	}
 	job := l.job()
 	job.Options.Database = found.fill(job.Options.Database)
 	job.Options.Table = found.fill(job.Options.Table)
@@ -115,6 +118,19 @@ func sameName(a, b Job, defaultName string) bool {
 	x, y := a.Options, b.Options
 	sameCatalog := x.CatalogID == y.CatalogID && (x.Catalog == sync.File) == (y.Catalog == sync.File)
 	return x.Database == y.Database && sameCatalog && cmp.Or(x.Table, defaultName) == cmp.Or(y.Table, defaultName)
+}
+
+// Access says how to reach a table, or a folder to search. A bucket's demands hold for all that is in it,
+// so the first rule that could match there stands for the rest.
+func (c *Config) Access(folder string) Access {
+	settings := c.defaults
+	for _, r := range c.rules {
+		if _, matches := r.match(folder); !r.exclude && (matches || r.mayMatchBelow(folder)) {
+			settings = r.targets[0]
+			break
+		}
+	}
+	return c.overrides.over(settings).job().Access
 }
 
 // Serves reports whether the rules publish a table at this URL.

@@ -33,6 +33,8 @@ const (
 	tableKey    = "table"
 	formatKey   = "format"
 	configKey   = "config"
+	kmsKeyIDKey = "kms-key-id"
+	sseS3Key    = "sse-s3"
 )
 
 // Settings lists every setting.
@@ -49,7 +51,7 @@ var Settings = []Setting{
 		return choose(&j.Options.Catalog, text, sync.Glue, sync.Athena, sync.File)
 	}},
 	{Name: formatKey, set: func(j *Job, text string) error {
-		return choose(&j.Options.Format, text, ddl.Symlink, ddl.Native)
+		return choose(&j.Options.Format, text, ddl.Symlink, ddl.Native, ddl.Iceberg)
 	}},
 	{Name: "strict", set: func(j *Job, text string) error {
 		return parseBool(&j.Options.Strict, text)
@@ -70,9 +72,18 @@ var Settings = []Setting{
 		j.Options.CatalogID = text
 		return require(accountID.MatchString(text), "is not an AWS account id; give its 12 digits")
 	}},
-	{Name: "kms-key-id", set: func(j *Job, text string) error {
-		j.Access.KMSKeyID = text
+	{Name: kmsKeyIDKey, set: func(j *Job, text string) error {
+		j.Access.S3.KMSKeyID = text
 		return require(kmsKey.MatchString(text), "is not a KMS key; give its ARN, its id or alias/NAME")
+	}},
+	{Name: sseS3Key, set: func(j *Job, text string) error {
+		return parseBool(&j.Access.S3.SSES3, text)
+	}},
+	{Name: "bucket-owner-full-control", set: func(j *Job, text string) error {
+		return parseBool(&j.Access.S3.BucketOwnerFullControl, text)
+	}},
+	{Name: "requester-pays", set: func(j *Job, text string) error {
+		return parseBool(&j.Access.S3.RequesterPays, text)
 	}},
 	{Name: "workgroup", set: func(j *Job, text string) error {
 		j.Access.WorkGroup = text
@@ -129,6 +140,15 @@ func (l layer) job() Job {
 		}
 	}
 	return job
+}
+
+// checkEncryption refuses two kinds of encryption, since a write can ask for only one.
+func (l layer) checkEncryption() error {
+	if s3 := l.job().Access.S3; s3.SSES3 && s3.KMSKeyID != "" {
+		return errorAt(l[sseS3Key].place, "%s cannot go with the KMS key from %s; keep the one that the bucket requires",
+			sseS3Key, l[kmsKeyIDKey].place)
+	}
+	return nil
 }
 
 func require(ok bool, problem string) error {

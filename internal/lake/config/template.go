@@ -6,14 +6,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/deltasync/deltasync/internal/table/entry"
 )
 
-const maxNameBytes = 255
-
-var (
-	placeholder = regexp.MustCompile(`\{[A-Za-z][\w-]*\}`)
-	literalName = regexp.MustCompile(`^[\w-]*$`)
-)
+var placeholder = regexp.MustCompile(`\{[A-Za-z][\w-]*\}`)
 
 // braced returns the placeholder of a name.
 func braced(name string) string { return "{" + name + "}" }
@@ -27,7 +24,7 @@ func checkTemplate(text string) error {
 	switch literal := placeholder.ReplaceAllString(text, ""); {
 	case strings.ContainsAny(literal, "{}$"):
 		return errors.New("has a malformed placeholder; write one like {table}")
-	case !literalName.MatchString(literal) || len(literal) > maxNameBytes:
+	case !entry.ValidName(strings.ToLower(literal)):
 		return errors.New("is not a valid name; use at most 255 letters, digits, underscores and hyphens")
 	}
 	return nil
@@ -49,15 +46,7 @@ func (c captures) missing(template string) string {
 // suggest names the placeholder that was probably meant, or else all of them.
 func (c captures) suggest(name string) string { return suggest(name, slices.Sorted(maps.Keys(c))) }
 
-// fill puts folder names into a lower-case template, each made a Hive name the
-// way that package sync makes a table's default name.
+// fill puts folder names into a lower-case template.
 func (c captures) fill(template string) string {
-	return placeholder.ReplaceAllStringFunc(template, func(name string) string {
-		return strings.Map(func(r rune) rune {
-			if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
-				return r
-			}
-			return '_'
-		}, strings.ToLower(c[name]))
-	})
+	return placeholder.ReplaceAllStringFunc(template, func(name string) string { return entry.HiveName(c[name]) })
 }

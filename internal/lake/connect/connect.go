@@ -38,13 +38,13 @@ func (c *Connector) AWS(ctx context.Context) (aws.Config, error) {
 	return c.cfg, c.err
 }
 
-// Store returns the store for working on the table, folder or file at url.
-func (c *Connector) Store(url string) storage.Store { return c.store(url, "") }
+// Store is StoreFor a bucket that makes no demands.
+func (c *Connector) Store(url string) storage.Store { return c.StoreFor(url, config.Access{}) }
 
 // Syncer returns a syncer for the table at url.
 func (c *Connector) Syncer(url string, access config.Access) *sync.Syncer {
 	return &sync.Syncer{
-		Store: c.store(url, access.KMSKeyID),
+		Store: c.StoreFor(url, access),
 		OpenCatalog: func(ctx context.Context, target sync.Target) (catalog.Catalog, error) {
 			if target.Catalog == sync.Athena {
 				options := catalog.AthenaOptions{
@@ -59,9 +59,10 @@ func (c *Connector) Syncer(url string, access config.Access) *sync.Syncer {
 	}
 }
 
-func (c *Connector) store(url, kmsKeyID string) storage.Store {
+// StoreFor returns the store for working on the table, folder or file at url.
+func (c *Connector) StoreFor(url string, access config.Access) storage.Store {
 	return &router{local: storage.IsLocal(url), s3: func(ctx context.Context) (storage.Store, error) {
-		return c.s3.get(ctx, c, storage.S3Options{KMSKeyID: kmsKeyID}, storage.NewS3)
+		return c.s3.get(ctx, c, access.S3, storage.NewS3)
 	}}
 }
 

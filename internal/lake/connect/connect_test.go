@@ -36,7 +36,7 @@ func TestLocalTableReadsNoAWSSetting(t *testing.T) {
 	if _, err := c.Syncer(table, config.Access{}).Sync(t.Context(), table, sync.Options{}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := c.Store(table).Get(t.Context(), "s3://lake/x"); err == nil || !strings.Contains(err.Error(), `no AWS profile "missing"`) {
+	if _, err := c.StoreFor(table, config.Access{}).Get(t.Context(), "s3://lake/x"); err == nil || !strings.Contains(err.Error(), `no AWS profile "missing"`) {
 		t.Errorf("the first use of S3 gives %v", err)
 	}
 }
@@ -74,7 +74,7 @@ func TestAccessReachesTheRequests(t *testing.T) {
 	server := awstest.New(t)
 	server.Setenv(t)
 	server.S3.CreateBucket("lake", awstest.Bucket{Region: "eu-west-1"})
-	c, access := connect.New(awsconfig.Options{}), config.Access{KMSKeyID: "alias/lake", WorkGroup: "etl", OutputLocation: "s3://results/"}
+	c, access := connect.New(awsconfig.Options{}), config.Access{S3: storage.S3Options{KMSKeyID: "alias/lake"}, WorkGroup: "etl", OutputLocation: "s3://results/"}
 	server.Athena.SetWorkGroup("etl", "")
 	for table, target := range map[string]sync.Target{"s3://lake/a": {CatalogID: "210987654321"}, "s3://lake/b": {Catalog: sync.Athena}} {
 		if err := server.S3.Load(table, orders); err != nil {

@@ -68,14 +68,18 @@ func Default(root string) Target {
 	if storage.IsLocal(root) {
 		t.Catalog = File
 	}
-	folder := root[strings.LastIndexByte(root, '/')+1:]
-	t.Table = strings.Map(func(r rune) rune {
+	t.Table = HiveName(root[strings.LastIndexByte(root, '/')+1:])
+	return t
+}
+
+// HiveName makes a folder's name into that of a database or a table.
+func HiveName(folder string) string {
+	return strings.Map(func(r rune) rune {
 		if isNameRune(r) {
 			return r
 		}
 		return '_'
 	}, strings.ToLower(folder))
-	return t
 }
 
 // ValidName reports whether a lower-case name can be that of a database or a table.
