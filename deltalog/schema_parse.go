@@ -52,8 +52,10 @@ func parseSchema(h Head) (Schema, error) {
 
 func mappingOf(h Head) (ColumnMapping, error) {
 	mode := ColumnMapping(strings.ToLower(h.Metadata.Configuration["delta.columnMapping.mode"]))
+	// Some writers list the feature only for writers, and map the columns all the same.
+	features := slices.Concat(h.Protocol.Features(), h.Protocol.WriterFeatures)
 	switch {
-	case mode == "" || !slices.Contains(h.Protocol.Features(), columnMapping):
+	case mode == "" || !slices.Contains(features, columnMapping):
 		return MappingNone, nil
 	case mode == MappingNone || mode == MappingName || mode == MappingID:
 		return mode, nil

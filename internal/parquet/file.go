@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/parquet-go/parquet-go/format"
+
 	"github.com/deltasync/deltasync/internal/panics"
 )
 
@@ -13,11 +15,12 @@ const (
 	magic          = "PAR1"
 	encryptedMagic = "PARE"
 	trailerBytes   = 8
+	minFileBytes   = int64(len(magic) + trailerBytes)
 
-	// tailBytes holds the footer of all but very wide or very long files.
-	tailBytes = 128 << 10
-	// smallFileBytes is the size up to which one request is faster than two.
-	smallFileBytes = 512 << 10
+	// TailBytes holds the footer of all but very wide or very long files.
+	TailBytes = 128 << 10
+	// SmallFileBytes is the size up to which one request is faster than two.
+	SmallFileBytes = 512 << 10
 )
 
 // ReadFunc fills p from a file, starting at offset.
@@ -40,7 +43,7 @@ type File struct {
 
 // Open opens a file whose pages will be read. A small file is fetched whole.
 func Open(ctx context.Context, size int64, read ReadFunc) (*File, error) {
-	if size <= smallFileBytes {
+	if size <= SmallFileBytes {
 		return open(ctx, size, size, read)
 	}
 	return OpenFooter(ctx, size, read)
@@ -49,13 +52,26 @@ func Open(ctx context.Context, size int64, read ReadFunc) (*File, error) {
 // OpenFooter fetches only the file's tail, in one request unless the footer is
 // unusually long.
 func OpenFooter(ctx context.Context, size int64, read ReadFunc) (*File, error) {
-	return open(ctx, size, min(size, tailBytes), read)
+	return open(ctx, size, min(size, TailBytes), read)
 }
 
 func open(ctx context.Context, size, tailSize int64, read ReadFunc) (_ *File, err error) {
 	defer panics.AsError(&err)
-	f := &File{read: read, size: size}
-	encoded, err := f.readFooter(ctx, tailSize)
+	var tail []byte
+	if size >= minFileBytes {
+		tail = make([]byte, tailSize)
+		if err := read(ctx, tail, size-tailSize); err != nil {
+			return nil, err
+		}
+	}
+	return OpenTail(ctx, size, tail, read)
+}
+
+// OpenTail opens a file whose last bytes are at hand: TailBytes or more, or all.
+func OpenTail(ctx context.Context, size int64, tail []byte, read ReadFunc) (_ *File, err error) {
+	defer panics.AsError(&err)
+	f := &File{read: read, size: size, tail: tail}
+	encoded, err := f.readFooter(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,22 +98,19 @@ func open(ctx context.Context, size, tailSize int64, read ReadFunc) (_ *File, er
 	return f, nil
 }
 
-func (f *File) readFooter(ctx context.Context, tailSize int64) ([]byte, error) {
-	if f.size < int64(len(magic)+trailerBytes) {
+func (f *File) readFooter(ctx context.Context) ([]byte, error) {
+	if f.size < minFileBytes {
 		return nil, Damaged("it has only %d bytes", f.size)
 	}
-	f.tail = make([]byte, tailSize)
-	if err := f.read(ctx, f.tail, f.size-tailSize); err != nil {
-		return nil, err
-	}
-	tail, trailer := f.tail[:tailSize-trailerBytes], f.tail[tailSize-trailerBytes:]
+	end := len(f.tail) - trailerBytes
+	tail, trailer := f.tail[:end], f.tail[end:]
 	length := int64(binary.LittleEndian.Uint32(trailer))
 	switch {
 	case string(trailer[4:]) == encryptedMagic:
 		return nil, Unsupported("it is encrypted")
 	case string(trailer[4:]) != magic:
 		return nil, Damaged("it does not end in %s at byte %d", magic, f.size)
-	case length > f.size-int64(len(magic)+trailerBytes):
+	case length > f.size-minFileBytes:
 		return nil, Damaged("its footer claims %d of its %d bytes", length, f.size)
 	case length > maxFooterBytes:
 		return nil, Unsupported("its footer has %d bytes, and the limit is %d MiB", length, maxFooterBytes>>20)
@@ -119,6 +132,40 @@ func (f *File) readAt(ctx context.Context, p []byte, offset int64) (err error) {
 	}
 	return f.read(ctx, p, offset)
 }
+
+// Property returns the value of a key in the footer.
+func (f *File) Property(key string) (value string, ok bool) {
+	for _, pair := range f.footer.KeyValues {
+		if pair.Key == key {
+			return pair.Value, true
+		}
+	}
+	return "", false
+}
+
+// DropProperties keeps keys of the footer out of a copy.
+func (f *File) DropProperties(keys ...string) {
+	isDropped := func(pair format.KeyValue) bool { return slices.Contains(keys, pair.Key) }
+	f.footer.KeyValues = slices.DeleteFunc(f.footer.KeyValues, isDropped)
+}
+
+// CheckLayout returns an error if the footer places a chunk outside the file.
+func (f *File) CheckLayout() error {
+	for _, group := range f.footer.RowGroups {
+		if group.NumRows == 0 {
+			continue
+		}
+		for _, leaf := range f.columns {
+			if err := f.checkChunk(&group, leaf); err != nil {
+				return inColumn(leaf.path, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Size returns the file's length in bytes.
+func (f *File) Size() int64 { return f.size }
 
 // Groups returns the number of row groups.
 func (f *File) Groups() int { return len(f.footer.RowGroups) }

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"context"
+	"encoding/binary"
 	"io"
 	"iter"
 	"slices"
@@ -10,8 +11,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// Converter appends a value in another type, which has a fixed width. Values are
-// as PLAIN has them, without a length.
+// Converter appends a value in another type. Values are as PLAIN has them, without
+// a length.
 type Converter func(dst, value []byte) ([]byte, error)
 
 // chunkRewrite is a column chunk, and what is to become of it.
@@ -216,10 +217,28 @@ func (r *rewriter) convert(v values, c *chunkRewrite) (_ values, err error) {
 		return v, nil
 	}
 	r.converted = r.converted[:0]
+	convert := c.Convert
+	if c.To.width() == 0 {
+		convert = withLength(convert)
+	}
 	for value := range v.all() {
-		if r.converted, err = c.Convert(r.converted, value); err != nil {
+		r.converted, err = convert(r.converted, value)
+		if err != nil {
 			return v, err
 		}
 	}
 	return values{r.converted, c.To.width()}, nil
+}
+
+// withLength puts the length of a byte array before it.
+func withLength(convert Converter) Converter {
+	return func(dst, value []byte) ([]byte, error) {
+		start := len(dst)
+		dst, err := convert(append(dst, make([]byte, lengthBytes)...), value)
+		if err != nil {
+			return nil, err
+		}
+		binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-lengthBytes))
+		return dst, nil
+	}
 }

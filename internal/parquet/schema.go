@@ -24,6 +24,8 @@ type Node struct {
 	ID       int32
 	Shape    Shape
 	Optional bool
+	// Bare marks a list that is stored as a repeated field with no annotation.
+	Bare     bool
 	Children []*Node
 	// Type holds the physical type and the annotations of a leaf or a struct.
 	Type format.SchemaElement
@@ -53,6 +55,16 @@ func (n *Node) Blank(fields []*Node) {
 	}
 	n.Children = fields
 	n.eachLeaf(func(leaf *Node) { leaf.source, leaf.blank = guide, &n.levels })
+}
+
+// Retype gives a leaf that holds no value the shape and type of another node.
+func (n *Node) Retype(like *Node) {
+	guide, parent := n.source, n.levels
+	if n.Optional {
+		parent.Definition--
+	}
+	*n = Node{Name: n.Name, ID: n.ID, Optional: true, Shape: like.Shape, Type: like.Type, Children: like.Children}
+	n.eachLeaf(func(leaf *Node) { leaf.source, leaf.blank = guide, &parent })
 }
 
 func (n *Node) eachLeaf(visit func(*Node)) {

@@ -109,7 +109,7 @@ func resolveFields(fields []*field) ([]*Node, error) {
 			nodes[i] = n
 		case format.Repeated: // a list that has no annotation
 			n.ID = 0
-			nodes[i] = &Node{Name: f.Name, ID: f.FieldID, Shape: List, Children: []*Node{n}}
+			nodes[i] = &Node{Name: f.Name, ID: f.FieldID, Shape: List, Bare: true, Children: []*Node{n}}
 		default:
 			return nil, f.damaged("has no known repetition")
 		}

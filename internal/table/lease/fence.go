@@ -16,6 +16,11 @@ type fenced struct {
 	lease *Lease
 }
 
+// ReadTail keeps a footer to one request.
+func (f fenced) ReadTail(ctx context.Context, url string, n int) ([]byte, storage.Info, error) {
+	return storage.ReadTail(ctx, f.Store, url, n)
+}
+
 func (f fenced) Put(ctx context.Context, url string, body []byte, options storage.PutOptions) (string, error) {
 	if err := f.lease.Check(); err != nil {
 		return "", err

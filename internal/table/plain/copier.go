@@ -6,7 +6,6 @@ package plain
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 
@@ -22,13 +21,15 @@ type Store interface {
 	Upload(ctx context.Context, url string, write func(io.Writer) error) error
 }
 
-// Copier judges, names and copies the files of one table under one schema. It
-// is safe for concurrent use.
+// Copier judges, names and copies the files of one table under one schema, for one
+// Reader. It is safe for concurrent use.
 type Copier struct {
+	reader  Reader
 	store   Store
 	root    string
 	tableID string
 	schema  deltalog.Schema
+	omitted func() map[string]bool
 
 	// renamed is the verdict on every file, once a name differs from its physical one.
 	renamed        *Misread
@@ -36,17 +37,26 @@ type Copier struct {
 	judgesVariants bool
 
 	maxColumnID int32
-	tags        sync.Map // highest column id -> schema tag
+	// retyping is set in the Copier that For returns for a verdict that Retypes.
+	retyping bool
+	tags     *sync.Map // tagKey -> schema tag
 }
 
-// New returns the Copier for the table at root, as of head.
+// New returns the Copier for the table at root, as of head, for the Hive reader.
 func New(store Store, root string, head deltalog.Head, schema deltalog.Schema) *Copier {
-	c := &Copier{store: store, root: root, tableID: head.Metadata.ID, schema: schema}
+	return NewFor(Hive, store, root, head, schema)
+}
+
+// NewFor is New for any Reader.
+func NewFor(reader Reader, store Store, root string, head deltalog.Head, schema deltalog.Schema) *Copier {
+	c := &Copier{reader: reader, store: store, root: root, tableID: head.Metadata.ID, schema: schema}
+	c.omitted = sync.OnceValue(func() map[string]bool { return reader.omitted(schema) })
+	c.tags = new(sync.Map)
 	if c.mapped() {
 		c.maxColumnID = maxColumnID(head.Metadata, schema)
-		c.renamed = firstRenamed(schema.Data)
 	}
-	c.readsFooters = c.renamed == nil && (schema.Mapping == deltalog.MappingID || mayHoldMisreadType(schema.Data))
+	c.renamed = reader.judgeSchema(schema)
+	c.readsFooters = c.warnsOfFooters()
 	return c
 }
 
@@ -54,46 +64,22 @@ func (c *Copier) mapped() bool {
 	return c.schema.Mapping == deltalog.MappingName || c.schema.Mapping == deltalog.MappingID
 }
 
-func (c *Copier) size(ctx context.Context, f deltalog.File) (int64, error) {
-	if f.Size > 0 {
-		return f.Size, nil
-	}
-	info, err := storage.Stat(ctx, c.store, deltalog.URL(c.root, f.Path))
-	return info.Size, err
+func (c *Copier) open(ctx context.Context, f deltalog.File, tailBytes int) (*parquet.File, error) {
+	return c.openURL(ctx, deltalog.URL(c.root, f.Path), tailBytes)
 }
 
-// reader reads ranges of a data file of a known size.
-func (c *Copier) reader(f deltalog.File, size int64) parquet.ReadFunc {
-	url := deltalog.URL(c.root, f.Path)
-	return func(ctx context.Context, p []byte, offset int64) error {
-		err := c.store.ReadAt(ctx, url, p, offset)
-		if errors.Is(err, io.ErrUnexpectedEOF) {
-			return fmt.Errorf("%w: it is shorter than the %d bytes that the log records", parquet.ErrDamaged, size)
-		}
-		return err
-	}
-}
-
-func (c *Copier) openFooter(ctx context.Context, f deltalog.File) (*parquet.File, error) {
-	size, err := c.size(ctx, f)
+// openURL fetches the last bytes of a file. The object says how long it is, since
+// logs have been seen to be wrong about that.
+func (c *Copier) openURL(ctx context.Context, url string, tailBytes int) (*parquet.File, error) {
+	tail, info, err := storage.ReadTail(ctx, c.store, url, tailBytes)
 	if err != nil {
 		return nil, err
 	}
-	return parquet.OpenFooter(ctx, size, c.reader(f, size))
-}
-
-const restore = "restore it from a backup, or RESTORE the table to a version without it"
-
-// fileError names the data file and, where the fault is the file's, the remedy.
-func fileError(f deltalog.File, err error) error {
-	switch {
-	case errors.Is(err, storage.ErrNotFound):
-		return fmt.Errorf("data file %q is missing (%w): %s", f.Path, err, restore)
-	case errors.Is(err, parquet.ErrDamaged):
-		return fmt.Errorf("data file %q: %w: %s", f.Path, err, restore)
-	case errors.Is(err, errors.ErrUnsupported):
-		return fmt.Errorf("data file %q: %w: rewrite it with the table's writer, as OPTIMIZE or REORG TABLE does",
-			f.Path, err)
-	}
-	return fmt.Errorf("data file %q: %w", f.Path, err)
+	return parquet.OpenTail(ctx, info.Size, tail, func(ctx context.Context, p []byte, offset int64) error {
+		err := c.store.ReadAt(ctx, url, p, offset)
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			return parquet.Damaged("it became shorter while it was read")
+		}
+		return err
+	})
 }

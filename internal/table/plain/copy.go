@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/parquet"
@@ -17,33 +18,33 @@ import (
 // smallFileBytes is the size up to which a copy takes too little memory to queue.
 const smallFileBytes = 1 << 20
 
-// copySlots bounds memory by the process, which may sync several tables at once.
-var copySlots = make(chan struct{}, 4)
+// These bound memory by the process, which may sync several tables at once: one is for
+// copies, and the other for the columns that a verdict has to read.
+var copySlots, scanSlots = semaphore.NewWeighted(4), semaphore.NewWeighted(4)
 
 // Copy writes the plain copy of f to url. It is safe to retry: the copy appears
-// whole or not at all, and is the same each time. f.Size may be 0 for unknown.
-func (c *Copier) Copy(ctx context.Context, f deltalog.File, url string) (err error) {
-	if f.Size, err = c.size(ctx, f); err != nil {
-		return fileError(f, err)
-	}
-	if f.Size > smallFileBytes {
-		select {
-		case copySlots <- struct{}{}:
-			defer func() { <-copySlots }()
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	file, err := parquet.Open(ctx, f.Size, c.reader(f, f.Size))
-	if err == nil {
-		err = c.project(file.Schema)
-	}
+// whole or not at all, and is the same each time.
+//
+// It mends all that JudgeFooter would find. A value that the declared type cannot hold
+// is an *UnfitError, and the other errors are those of JudgeFooter.
+func (c *Copier) Copy(ctx context.Context, f deltalog.File, url string) error {
+	file, err := c.open(ctx, f, parquet.SmallFileBytes)
 	if err != nil {
 		return fileError(f, err)
 	}
+	if file.Size() > smallFileBytes {
+		if err := copySlots.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer copySlots.Release(1)
+	}
+	if err := c.project(ctx, file); err != nil {
+		return fileError(f, err)
+	}
 	deleted := roaring.New()
-	if hasDeletedRows(f) {
-		if deleted, err = vector.Read(ctx, c.store, c.root, f.DeletionVector, file.Rows); err != nil {
+	if c.dropsRows(f) {
+		deleted, err = vector.Read(ctx, c.store, c.root, f.DeletionVector, file.Rows)
+		if err != nil {
 			return vectorError(f, err)
 		}
 	}

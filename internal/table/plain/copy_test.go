@@ -78,7 +78,7 @@ func TestCopyErrors(t *testing.T) {
 		"missing file":   {data: good, change: func(f *deltalog.File) { f.Path = "gone" }, want: "is missing"},
 		"missing vector": {data: good, change: func(f *deltalog.File) { f.DeletionVector = absent }, want: "v.bin"},
 		"damaged vector": {data: good, change: func(f *deltalog.File) { f.DeletionVector.Cardinality++ }, want: "the log says 2"},
-		"truncated file": {data: good, change: func(f *deltalog.File) { f.Size++ }, want: "shorter than"},
+		"truncated file": {data: good[:len(good)-1], want: "does not end in PAR1"},
 		"not Parquet":    {data: []byte("id,name\n1,one\n"), want: "does not end in PAR1"},
 		"empty file":     {data: []byte{}, want: "0 bytes"},
 		"encrypted":      {data: append(slices.Clone(good[:len(good)-1]), 'E'), want: "encrypted"},

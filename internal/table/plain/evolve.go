@@ -17,7 +17,7 @@ func Outgrows(before, after deltalog.Schema) bool {
 func outgrows(before, after deltalog.Type) bool {
 	switch {
 	case before.Kind != after.Kind || after.Kind == deltalog.Decimal:
-		return before.Kind != deltalog.Void && !engineWidens(before, after, false)
+		return before.Kind != deltalog.Void && !keepsReading(before, after)
 	case after.Kind == deltalog.Array:
 		return outgrows(*before.Element, *after.Element)
 	case after.Kind == deltalog.Map:
@@ -37,4 +37,12 @@ func outgrows(before, after deltalog.Type) bool {
 		}
 	}
 	return false
+}
+
+// keepsReading reports whether all that is read right under one type is read right under
+// another. Outside a family that is not so: a UUID is right as binary, and not as a string.
+func keepsReading(before, after deltalog.Type) bool {
+	from, to := usual(before), usual(after)
+	isNumber := from.family == integers || from.family == floats || from.family == decimals
+	return isNumber && from.family == to.family && Hive.reads(from, place{typ: after}) == alwaysRight
 }

@@ -80,6 +80,13 @@ func (s *table) ReadAt(ctx context.Context, url string, p []byte, offset int64) 
 	return s.Store.ReadAt(ctx, url, p, offset)
 }
 
+func (s *table) ReadTail(ctx context.Context, url string, n int) ([]byte, storage.Info, error) {
+	tail, info, err := storage.ReadTail(ctx, s.Store, url, n)
+	s.reads.Add(1)
+	s.bytes.Add(int64(len(tail)))
+	return tail, info, err
+}
+
 // tryCopy also checks that a failure leaves nothing.
 func (s *table) tryCopy(t testing.TB, mapping deltalog.ColumnMapping, columns ...deltalog.Field) ([]byte, error) {
 	t.Helper()

@@ -1,19 +1,17 @@
 package plain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/storage"
 )
 
-// Cause is the table feature that makes a plain reader misread a file.
+// Cause is what makes a reader misread a file.
 type Cause string
 
 // The causes, as messages spell them.
@@ -22,118 +20,117 @@ const (
 	ColumnMapping   Cause = "column mapping"
 	TypeWidening    Cause = "type widening"
 	Variant         Cause = "variant"
+	// StoredType is a misread type that no widening in the log explains.
+	StoredType Cause = "stored type"
+	// Calendar is an old date or timestamp that Spark wrote in its legacy calendar.
+	Calendar   Cause = "calendar"
+	HiddenName Cause = "hidden name"
+	// FieldIDs are ids in a file that are not the table's. Only Iceberg minds them.
+	FieldIDs Cause = "field ids"
 )
 
 // Misread says why a file cannot be served as it is. It may be shared between
 // files, and must not be changed.
 type Misread struct {
 	Cause Cause
-	// Detail names the column, or the count of deleted rows.
+	// Detail is the reason in words, with the column and both types where they apply.
 	Detail string
+	// Column is the dotted path of the column at fault, if one is. Stored and Declared
+	// are its types, if those are the fault.
+	Column, Stored, Declared string
+	// Mendable is false if the footer shows that no copy can be right. Where it is true,
+	// Copy may still come upon a value that the declared type cannot hold.
+	Mendable bool
+	// Retypes says that the copy depends on types that the log does not call widened, and
+	// so takes another name: see Copier.For.
+	Retypes bool
 }
 
-// ReadsFooters reports whether Judge may do I/O under this schema.
+// ReadsFooters reports whether the log itself warns that files differ in ways that only
+// their footers show. A sample of them then proves nothing.
 func (c *Copier) ReadsFooters() bool { return c.readsFooters || c.judgesVariants }
 
-// Judge returns nil if a plain reader reads f right. Unless ReadsFooters, that
-// answer costs neither I/O nor an allocation.
+// Judge returns nil if the reader reads f right. It is JudgeLog and then, if that finds
+// nothing and ReadsFooters, JudgeFooter.
 func (c *Copier) Judge(ctx context.Context, f deltalog.File) (*Misread, error) {
-	if hasDeletedRows(f) {
-		switch n := f.DeletionVector.Cardinality; {
-		case n < 0:
-			return &Misread{DeletionVectors, "the log does not say how many rows are deleted"}, nil
-		case n == 1:
-			return &Misread{DeletionVectors, "1 deleted row"}, nil
-		default:
-			return &Misread{DeletionVectors, fmt.Sprintf("%d deleted rows", n)}, nil
-		}
+	if verdict := c.JudgeLog(f); verdict != nil || !c.ReadsFooters() {
+		return verdict, nil
 	}
-	if !c.ReadsFooters() {
-		return c.renamed, nil
-	}
-	file, err := c.openFooter(ctx, f)
+	verdict, err := c.JudgeFooter(ctx, f)
 	if errors.Is(err, storage.ErrNotFound) && !c.readsFooters {
 		return nil, nil // As without JudgeVariants: the engine says that it is missing.
 	}
+	return verdict, err
+}
+
+// JudgeLog returns what the log alone shows to be wrong with f: deleted rows, a renamed
+// column or a hidden name. It does no I/O, and allocates only to count deleted rows.
+func (c *Copier) JudgeLog(f deltalog.File) *Misread {
+	if c.dropsRows(f) {
+		return &Misread{Cause: DeletionVectors, Detail: deletedRows(f.DeletionVector.Cardinality), Mendable: true}
+	}
+	return cmp.Or(c.renamed, c.reader.judgeName(f.Path))
+}
+
+// JudgeFooter holds the footer of f against the schema, at every depth. Its verdict takes
+// in that of JudgeLog, and for a file that JudgeLog faults it adds Mendable and Retypes.
+//
+// It takes one request, or two for a long footer. Where values decide and statistics
+// are lacking, as for INT96 in the legacy calendar, it reads that column too.
+//
+// A missing file is an error that wraps storage.ErrNotFound, and one that cannot be read
+// as Parquet is an *UnreadableError.
+func (c *Copier) JudgeFooter(ctx context.Context, f deltalog.File) (*Misread, error) {
+	file, err := c.open(ctx, f, parquet.TailBytes)
 	if err != nil {
 		return nil, fileError(f, err)
 	}
-	verdict := c.judgeNode(file.Schema, row(c.schema.Data))
-	if verdict == nil && c.judgesVariants {
-		verdict = unmarkVariants(file.Schema)
+	found := newSurvey(c, file, c.dropsRows(f))
+	if err := found.run(ctx); err != nil {
+		return nil, fileError(f, err)
 	}
-	return verdict, nil
-}
-
-// hasDeletedRows also holds for a negative count, which Copy reports as damage.
-func hasDeletedRows(f deltalog.File) bool {
-	return f.DeletionVector != nil && f.DeletionVector.Cardinality != 0
-}
-
-func firstRenamed(columns []deltalog.Field) *Misread {
-	for p := range places(columns) {
-		//nolint:staticcheck // Engines lower names; EqualFold equates more.
-		if strings.ToLower(p.field.Name) != strings.ToLower(p.field.PhysicalName) {
-			return storedAs(p, p.field.PhysicalName)
-		}
+	first := cmp.Or(found.hopeless, c.JudgeLog(f), found.first)
+	if first == nil && c.judgesVariants {
+		first = unmarkVariants(file.Schema)
 	}
-	return nil
+	if first == nil {
+		return nil, nil
+	}
+	verdict := *first
+	verdict.Retypes = found.retypes
+	return &verdict, nil
 }
 
-func storedAs(p place, name string) *Misread {
-	return &Misread{ColumnMapping, fmt.Sprintf("column %q is stored as %q", p, name)}
+// dropsRows also holds for a negative count, which Copy reports as damage.
+func (c *Copier) dropsRows(f deltalog.File) bool {
+	return f.DeletionVector != nil && f.DeletionVector.Cardinality != 0 && !c.reader.skipsDeletedRows()
 }
 
-func mayHoldMisreadType(columns []deltalog.Field) bool {
-	for p := range places(columns) {
+func deletedRows(n int64) string {
+	switch {
+	case n < 0:
+		return "the log does not say how many rows are deleted"
+	case n == 1:
+		return "1 deleted row"
+	}
+	return fmt.Sprintf("%d deleted rows", n)
+}
+
+// warnsOfFooters reports whether the schema's history holds a type or a name that the
+// reader may misread.
+func (c *Copier) warnsOfFooters() bool {
+	if c.renamed != nil {
+		return false
+	}
+	if c.schema.Mapping == deltalog.MappingID || c.mapped() && c.reader.findsByID() {
+		return true
+	}
+	for p := range places(c.schema.Data) {
 		for _, from := range p.typ.WidenedFrom {
-			if !engineWidens(from, p.typ, false) {
+			if c.reader.reads(usual(from), p) != alwaysRight {
 				return true
 			}
 		}
 	}
 	return false
-}
-
-// judgeNode compares what a plain reader and a Delta reader make of n.
-func (c *Copier) judgeNode(n *parquet.Node, p place) *Misread {
-	switch {
-	case len(p.typ.WidenedFrom) > 0:
-		held := typeOf(n)
-		if held.Kind != deltalog.Void && !engineWidens(held, p.typ, n.Type.Type.V == format.FixedLenByteArray) {
-			return &Misread{TypeWidening, fmt.Sprintf("column %q is stored as %s, and is now %s", p, held, p.typ)}
-		}
-		return nil
-	case !fits(n, p.typ):
-		return nil // Every reader fails on this alike.
-	case n.Shape == parquet.Struct:
-		return c.judgeFields(n, p)
-	}
-	children := p.children()
-	for i, child := range n.Children {
-		if m := c.judgeNode(child, children[i]); m != nil {
-			return m
-		}
-	}
-	return nil
-}
-
-func (c *Copier) judgeFields(n *parquet.Node, p place) *Misread {
-	stored := fieldsOf(n)
-	for _, child := range p.children() {
-		right, read := stored.holding(child.field, c.schema.Mapping), stored.named(child.field.Name)
-		switch {
-		case right == nil && read == nil:
-			continue
-		case right == nil:
-			detail := fmt.Sprintf("column %q shares its name with a stored field that lacks its id", child)
-			return &Misread{ColumnMapping, detail}
-		case right != read:
-			return storedAs(child, right.Name)
-		}
-		if m := c.judgeNode(right, child); m != nil {
-			return m
-		}
-	}
-	return nil
 }

@@ -21,21 +21,23 @@ func TestJudgeByTheLogAlone(t *testing.T) {
 		want   *plain.Misread
 	}{
 		"ordinary":        {unmapped(field("a", long)), whole, nil},
-		"vector":          {unmapped(), named, &plain.Misread{Cause: plain.DeletionVectors, Detail: "2 deleted rows"}},
-		"empty vector":    {unmapped(), deltalog.File{DeletionVector: &deltalog.DeletionVector{}}, nil},
+		"vector":          {unmapped(), named, &plain.Misread{Cause: plain.DeletionVectors, Detail: "2 deleted rows", Mendable: true}},
+		"empty vector":    {unmapped(), deltalog.File{Path: "a", DeletionVector: &deltalog.DeletionVector{}}, nil},
 		"names agree":     {byName(9, mapped("ID", "id", 1, long)), whole, nil},
 		"integer to long": {unmapped(field("a", typ(deltalog.Long, integer))), whole, nil},
 		"byte to integer": {unmapped(field("a", typ(deltalog.Integer, typ(deltalog.Byte)))), whole, nil},
 		"more digits":     {unmapped(field("a", decimal(18, 2, decimal(5, 2)))), whole, nil},
 		"nested field named": {byName(2, mapped("s", "s", 1, arrayOf(structOf(mapped("x", "y", 2, long))))), whole,
-			&plain.Misread{Cause: plain.ColumnMapping, Detail: `column "s.element.x" is stored as "y"`}},
+			&plain.Misread{Cause: plain.ColumnMapping, Detail: `column "s.element.x" is stored as "y"`, Column: "s.element.x", Mendable: true}},
+		"hidden name": {unmapped(), deltalog.File{Path: "a/_b.parquet"},
+			&plain.Misread{Cause: plain.HiddenName, Detail: `its name starts with "_" or "."`, Mendable: true}},
+		"hidden folder": {unmapped(), deltalog.File{Path: "_a/b.parquet"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, err := c.copier.Judge(t.Context(), c.file)
-			if diff := cmp.Diff(c.want, got); diff != "" || err != nil || c.copier.ReadsFooters() {
-				t.Errorf("got error %v, ReadsFooters %v, and (-want +got):\n%s", err, c.copier.ReadsFooters(), diff)
+			if diff := cmp.Diff(c.want, c.copier.JudgeLog(c.file)); diff != "" || c.copier.ReadsFooters() {
+				t.Errorf("got ReadsFooters %v, and (-want +got):\n%s", c.copier.ReadsFooters(), diff)
 			}
-			if n := testing.AllocsPerRun(10, func() { _, _ = c.copier.Judge(t.Context(), whole) }); n > 0 {
+			if n := testing.AllocsPerRun(10, func() { c.copier.JudgeLog(whole) }); n > 0 {
 				t.Errorf("judging takes %v allocations", n)
 			}
 		})
@@ -52,8 +54,8 @@ func TestJudgeByTheFooter(t *testing.T) {
 		file    parquet.Group
 		want    string
 	}{
-		"written before widening": {none, field("a", price), parquet.Group{"A": parquet.Int(32)},
-			`type widening: column "a" is stored as integer, and is now decimal(12,2)`},
+		"written before widening": {none, field("a", price), parquet.Group{"A": parquet.Int(64)},
+			`type widening: column "a" is stored as long, and is now decimal(12,2)`},
 		"written after widening": {none, field("a", price), parquet.Group{"a": parquet.Decimal(2, 12, parquet.Int64Type)}, ""},
 		"written in between":     {none, field("a", price), parquet.Group{"a": parquet.Decimal(2, 10, parquet.Int64Type)}, ""},
 		"a larger scale": {none, field("a", decimal(7, 4, decimal(5, 2))), parquet.Group{"a": parquet.Decimal(2, 5, parquet.Int32Type)},

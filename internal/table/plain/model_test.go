@@ -1,6 +1,7 @@
 package plain_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -68,7 +69,9 @@ var leafTypes = []leafType{
 		return parquet.BooleanValue(n&1 == 1)
 	}, []encoding.Encoding{&parquet.Plain, &parquet.RLE}, nil},
 	{parquet.Int(32), integer, int32Value, integerEncoding, nil},
-	{parquet.Uint(32), long, int32Value, anyEncoding, nil},
+	{parquet.Uint(32), decimal(20, 0), int32Value, anyEncoding, func(v parquet.Value) parquet.Value {
+		return parquet.FixedLenByteArrayValue(binary.BigEndian.AppendUint32(make([]byte, 5), v.Uint32()))
+	}},
 	{parquet.Int(64), long, func(n uint64) parquet.Value { return parquet.Int64Value(int64(n)) }, integerEncoding, nil},
 	{parquet.Leaf(parquet.Int96Type), typ(deltalog.Timestamp), func(n uint64) parquet.Value {
 		return parquet.Int96Value(deprecated.Int96{uint32(n), uint32(n >> 52), 2_400_000 + uint32(n>>48)})

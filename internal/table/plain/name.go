@@ -25,15 +25,32 @@ const (
 )
 
 // Key identifies the rows of f: it is a hash of the table's id, the file's path
-// and its deletion vector's id.
+// and, if a copy lacks deleted rows, its deletion vector's id.
 func (c *Copier) Key(f deltalog.File) string {
+	if c.reader.skipsDeletedRows() {
+		return digest(keyDigits, c.tableID, f.Path)
+	}
 	return digest(keyDigits, c.tableID, f.Path, f.DeletionVector.ID())
+}
+
+// For returns the Copier whose Name and ParseName are right for a file with this verdict.
+//
+// A copy's name covers only the types that the log says have changed. A copy that Retypes
+// depends on others too, so its name covers them all, and no copy under the plain name
+// passes for it. Without column mapping, it is therefore made again when a column is added.
+func (c *Copier) For(verdict *Misread) *Copier {
+	if verdict == nil || !verdict.Retypes {
+		return c
+	}
+	retyping := *c
+	retyping.retyping = true
+	return &retyping
 }
 
 // Name is the name for a new copy of f: its Key, the highest column id that the
 // table has given out (0 without column mapping), and a hash of the schema.
 func (c *Copier) Name(f deltalog.File) string {
-	return c.Key(f) + "-" + c.tag(c.maxColumnID) + extension
+	return c.Key(f) + "-" + c.tag(tagKey{c.maxColumnID, c.retyping}) + extension
 }
 
 // ParseName returns the Key in a copy's name, or "" for any other name. Current
@@ -50,34 +67,46 @@ func (c *Copier) ParseName(name string) (key string, current bool) {
 	if err != nil {
 		return "", false
 	}
-	return key, tag == c.tag(int32(maxID))
+	isRetyped := tag == c.tag(tagKey{int32(maxID), true})
+	return key, isRetyped || !c.retyping && tag == c.tag(tagKey{int32(maxID), false})
+}
+
+type tagKey struct {
+	maxID   int32
+	retyped bool
 }
 
 // tag sums up all that decides the content of a copy made when the table had
 // given out column ids up to maxID.
-func (c *Copier) tag(maxID int32) string {
+func (c *Copier) tag(key tagKey) string {
 	if !c.mapped() {
-		maxID = 0
+		key.maxID = 0
 	}
-	if tag, ok := c.tags.Load(maxID); ok {
+	if tag, ok := c.tags.Load(key); ok {
 		return tag.(string)
 	}
 	var facts []string
 	if c.mapped() {
 		facts = append(facts, "mapping "+string(c.schema.Mapping))
 	}
+	if key.retyped {
+		facts = append(facts, "retyped")
+	}
+	if c.reader.findsByID() {
+		facts = append(facts, "field ids")
+	}
 	for p := range places(c.schema.Data) {
 		path := digest(keyDigits, p.path...)
 		switch {
-		case c.mapped() && p.field.ID <= maxID:
+		case c.mapped() && p.field.ID <= key.maxID:
 			facts = append(facts, fmt.Sprintf("%s %s %d %s", path, typeTag(p.typ), p.field.ID, p.field.PhysicalName))
-		case !c.mapped() && len(p.typ.WidenedFrom) > 0:
+		case !c.mapped() && (key.retyped || len(p.typ.WidenedFrom) > 0):
 			facts = append(facts, path+" "+typeTag(p.typ))
 		}
 	}
 	slices.Sort(facts)
-	tag := fmt.Sprintf("%d-%s", maxID, digest(hashDigits, append(facts, strconv.Itoa(copyFormat))...))
-	c.tags.Store(maxID, tag)
+	tag := fmt.Sprintf("%d-%s", key.maxID, digest(hashDigits, append(facts, strconv.Itoa(copyFormat))...))
+	c.tags.Store(key, tag)
 	return tag
 }
 

@@ -2,84 +2,152 @@ package plain
 
 import (
 	"cmp"
+	"context"
 	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/parquet"
 )
 
-// project turns the schema of a file into that of its copy. Only what the schema
-// tag covers may have a say here: without column mapping, the widened types alone.
-func (c *Copier) project(root *parquet.Node) error {
-	hasID := func(n *parquet.Node) bool { return n.ID != 0 }
-	if c.schema.Mapping == deltalog.MappingID && len(root.Children) > 0 && !slices.ContainsFunc(root.Children, hasID) {
-		return parquet.Damaged("it has no field ids, by which the table finds its columns")
-	}
-	unmarkVariants(root)
-	return c.projectNode(root, row(c.schema.Data))
+// projection turns the schema of a file into that of its copy.
+type projection struct {
+	*survey
+	rebased bool
 }
 
-func (c *Copier) projectNode(n *parquet.Node, p place) error {
-	if c.mapped() {
+// project changes only what the schema tag covers, unless the verdict Retypes.
+func (c *Copier) project(ctx context.Context, file *parquet.File) error {
+	j := &projection{survey: newSurvey(c, file, false)}
+	if j.lacksIDs() {
+		return parquet.Damaged(noFieldIDs)
+	}
+	if err := j.run(ctx); err != nil {
+		return err
+	}
+	unmarkVariants(file.Schema)
+	if err := j.project(file.Schema, row(c.schema.Data)); err != nil {
+		return err
+	}
+	for n := range nodes(file.Schema) {
+		if spoilsFile(typeOf(n)) { // No query asks for it, or it would have another type by now.
+			n.Type.LogicalType = format.LogicalType{}
+		}
+		if c.reader.findsByID() && !c.mapped() {
+			n.ID = 0
+		}
+	}
+	if j.rebased {
+		file.DropProperties(sparkVersionKey, sparkZoneKey, legacyDatesKey, legacyInt96Key)
+	}
+	return nil
+}
+
+func (j *projection) project(n *parquet.Node, p place) error {
+	if j.mapped() {
 		n.ID = 0
 	}
 	switch {
-	case len(p.typ.WidenedFrom) > 0:
-		return widen(n, p)
+	case j.misread[n] || isWidened(n, p.typ):
+		return j.retype(n, p)
 	case !fits(n, p.typ):
-		// What has no fields to rename, such as a variant, is kept whole.
-		if c.mapped() && n.Shape != parquet.Leaf && len(p.children()) > 0 {
-			return parquet.Damaged("column %q is not stored as %s", p, p.typ)
-		}
-		return nil
+		return nil // No query reads it. A variant, for one, is kept whole.
 	case n.Shape == parquet.Struct:
-		return c.projectFields(n, p)
+		return j.projectFields(n, p)
 	}
 	children := p.children()
 	for i, child := range n.Children {
-		if err := c.projectNode(child, children[i]); err != nil {
+		if err := j.project(child, children[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Copier) projectFields(n *parquet.Node, p place) error {
+// isWidened also holds for a narrower type that the reader follows.
+func isWidened(n *parquet.Node, declared deltalog.Type) bool {
+	held := typeOf(n)
+	return len(declared.WidenedFrom) > 0 && held.isDelta() && held.name != usual(declared).name
+}
+
+// retype gives a node the declared type, in its usual form.
+func (j *projection) retype(n *parquet.Node, p place) error {
+	held := typeOf(n)
+	unfit := func(value string) error {
+		return &UnfitError{Column: p.String(), Value: value, Declared: p.typ.String()}
+	}
+	if value, found := j.strays[n]; found {
+		return unfit(value)
+	}
+	if !fits(n, p.typ) {
+		n.Retype(j.nullNode(p.typ))
+		return nil
+	}
+	calendar := calendarOf(j.file, held, p.typ)
+	if calendar.julian && held.family == timestamps && calendar.zone == nil {
+		zone, _ := j.file.Property(sparkZoneKey)
+		return parquet.Unsupported("its timestamps are in the unknown zone %.100q", zone)
+	}
+	j.rebased = j.rebased || calendar.julian
+	convert := conversionOf(held, p.typ, calendar)
+	n.Type = parquetType(p.typ)
+	n.Convert = func(dst, value []byte) ([]byte, error) {
+		dst, ok := convert(dst, value)
+		if !ok {
+			return nil, unfit(spell(held, value))
+		}
+		return dst, nil
+	}
+	return nil
+}
+
+func (j *projection) projectFields(n *parquet.Node, p place) error {
 	stored := fieldsOf(n)
-	names := map[*parquet.Node]string{}
+	kept := map[*parquet.Node]deltalog.Field{}
 	for _, child := range p.children() {
-		node := stored.holding(child.field, c.schema.Mapping)
+		node := stored.holding(child.field, j.schema.Mapping)
 		if node == nil {
 			continue
 		}
-		if other, taken := names[node]; taken {
-			return parquet.Unsupported("columns %q and %q are both stored as %q", other, child.field.Name, node.Name)
+		if other, taken := kept[node]; taken {
+			return parquet.Unsupported("columns %q and %q are both stored as %q", other.Name, child.field.Name, node.Name)
 		}
-		names[node] = child.field.Name
-		if err := c.projectNode(node, child); err != nil {
+		kept[node] = child.field
+		if err := j.project(node, child); err != nil {
 			return err
 		}
 	}
 	switch {
-	case !c.mapped():
-	case len(names) == 0:
-		n.Blank(standIns(p))
+	case !j.mapped():
+	case len(kept) == 0:
+		n.Blank(j.standIns(p))
 	default:
-		n.Children = slices.DeleteFunc(n.Children, func(child *parquet.Node) bool { return names[child] == "" })
+		n.Children = slices.DeleteFunc(n.Children, func(child *parquet.Node) bool { return kept[child].Name == "" })
 		for _, child := range n.Children {
-			child.Name = names[child]
+			j.label(child, kept[child])
 		}
 	}
 	return nil
+}
+
+// label gives a node what the reader finds a field by.
+func (j *projection) label(n *parquet.Node, field deltalog.Field) {
+	n.Name = field.Name
+	if j.reader.findsByID() {
+		n.ID = field.ID
+	}
 }
 
 // standIns returns null fields for a struct that has none of its own left in a
 // file. Engines take a struct for null unless they find a field that they ask for,
 // so it gets all. For the count of rows, one column is enough.
-func standIns(p place) []*parquet.Node {
-	fields := nullNode("", p.typ).Children
+func (j *projection) standIns(p place) []*parquet.Node {
+	fields := j.nullNode(p.typ).Children
 	if len(fields) == 0 {
-		return []*parquet.Node{nullNode("_", deltalog.Type{Kind: deltalog.Void})}
+		filler := j.nullNode(deltalog.Type{Kind: deltalog.Void})
+		filler.Name = "_"
+		return []*parquet.Node{filler}
 	}
 	if len(p.path) == 0 {
 		return fields[:1]
@@ -87,19 +155,21 @@ func standIns(p place) []*parquet.Node {
 	return fields
 }
 
-func nullNode(name string, t deltalog.Type) *parquet.Node {
-	n := &parquet.Node{Name: name, Optional: true}
+func (j *projection) nullNode(t deltalog.Type) *parquet.Node {
+	n := &parquet.Node{Optional: true}
 	switch {
 	case t.Kind == deltalog.Array:
-		n.Shape, n.Children = parquet.List, []*parquet.Node{nullNode("", *t.Element)}
+		n.Shape, n.Children = parquet.List, []*parquet.Node{j.nullNode(*t.Element)}
 	case t.Kind == deltalog.Map:
-		n.Shape, n.Children = parquet.Map, []*parquet.Node{nullNode("", *t.Key), nullNode("", *t.Value)}
+		n.Shape, n.Children = parquet.Map, []*parquet.Node{j.nullNode(*t.Key), j.nullNode(*t.Value)}
 		n.Children[0].Optional = false
 	case len(t.Fields) > 0:
 		n.Shape = parquet.Struct
 		byID := func(a, b deltalog.Field) int { return cmp.Compare(a.ID, b.ID) }
-		for _, f := range slices.SortedFunc(slices.Values(t.Fields), byID) {
-			n.Children = append(n.Children, nullNode(f.Name, f.Type))
+		for _, f := range slices.SortedStableFunc(slices.Values(t.Fields), byID) {
+			child := j.nullNode(f.Type)
+			j.label(child, f)
+			n.Children = append(n.Children, child)
 		}
 	default:
 		n.Type = parquetType(t)

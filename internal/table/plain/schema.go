@@ -2,6 +2,7 @@ package plain
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
@@ -12,7 +13,11 @@ import (
 type place struct {
 	// path holds logical names, and "element", "key" or "value".
 	path []string
-	typ  deltalog.Type
+	// dotted joins only the names of fields.
+	dotted string
+	// repeated says that the place lies in an array or a map.
+	repeated bool
+	typ      deltalog.Type
 	// field is the place itself or, inside an array or map, the field that holds it.
 	field deltalog.Field
 }
@@ -20,7 +25,9 @@ type place struct {
 func (p place) String() string { return strings.Join(p.path, ".") }
 
 func (p place) child(name string, t deltalog.Type) place {
-	return place{path: append(p.path[:len(p.path):len(p.path)], name), typ: t, field: p.field}
+	p.repeated = p.repeated || p.typ.Kind != deltalog.Struct
+	p.path, p.typ = append(slices.Clip(p.path), name), t
+	return p
 }
 
 // children lists an array's element, a map's key and value, or a struct's fields.
@@ -34,7 +41,10 @@ func (p place) children() []place {
 	children := make([]place, len(p.typ.Fields))
 	for i, f := range p.typ.Fields {
 		children[i] = p.child(f.Name, f.Type)
-		children[i].field = f
+		children[i].field, children[i].dotted = f, f.Name
+		if len(p.path) > 0 {
+			children[i].dotted = p.dotted + "." + f.Name
+		}
 	}
 	return children
 }
@@ -56,6 +66,29 @@ func (p place) descend(yield func(place) bool) bool {
 		}
 	}
 	return true
+}
+
+// nodes yields a node and all that it holds, parents first.
+func nodes(root *parquet.Node) iter.Seq[*parquet.Node] {
+	return func(yield func(*parquet.Node) bool) { descend(root, yield) }
+}
+
+func descend(n *parquet.Node, yield func(*parquet.Node) bool) bool {
+	if !yield(n) {
+		return false
+	}
+	for _, child := range n.Children {
+		if !descend(child, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// isServed is false for the types that no format shows: void, variant and those unknown.
+func isServed(t deltalog.Type) bool {
+	isNested := t.Kind == deltalog.Struct || t.Kind == deltalog.Array || t.Kind == deltalog.Map
+	return isNested || usual(t).family != nulls
 }
 
 // fields finds the fields of one struct of a file.
@@ -101,7 +134,7 @@ func fits(n *parquet.Node, t deltalog.Type) bool {
 	case deltalog.Array:
 		return n.Shape == parquet.List
 	case deltalog.Map:
-		return n.Shape == parquet.Map
+		return n.Shape == parquet.Map && len(n.Children) == 2
 	}
 	return n.Shape == parquet.Leaf
 }

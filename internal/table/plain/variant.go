@@ -10,7 +10,7 @@ import (
 	"github.com/deltasync/deltasync/internal/parquet"
 )
 
-// JudgeVariants has Judge also find files with Parquet's VARIANT annotation, which
+// JudgeVariants has JudgeFooter also find files with Parquet's VARIANT annotation, which
 // older engines cannot open. That failure is loud and not every engine's, so it is
 // worth a copy but no refusal. Call it before any other method.
 func (c *Copier) JudgeVariants() {
@@ -24,7 +24,8 @@ func (c *Copier) JudgeVariants() {
 func unmarkVariants(n *parquet.Node) (verdict *Misread) {
 	if _, marked := n.Type.LogicalType.Value.(*format.VariantType); marked {
 		n.Type.LogicalType = format.LogicalType{}
-		verdict = &Misread{Variant, fmt.Sprintf("field %q is annotated as a variant", n.Name)}
+		verdict = &Misread{Cause: Variant, Column: n.Name, Mendable: true}
+		verdict.Detail = fmt.Sprintf("field %q is annotated as a variant", n.Name)
 	}
 	for _, child := range n.Children {
 		verdict = cmp.Or(verdict, unmarkVariants(child))

@@ -111,10 +111,10 @@ func TestWideningNeverGuesses(t *testing.T) {
 		to     deltalog.Type
 		want   string
 	}{
-		"too many digits": {parquet.Int(32), valuesOf[int32](-1000), decimal(5, 2, integer), "does not fit decimal(5,2)"},
-		"too late a day":  {parquet.Date(), valuesOf[int32](math.MaxInt32), typ(deltalog.TimestampNTZ, typ(deltalog.Date)), "range"},
-		"long to double":  {parquet.Int(64), valuesOf[int64](1), typ(deltalog.Double, integer), "does not widen"},
-		"a smaller scale": {parquet.Decimal(4, 9, parquet.Int32Type), valuesOf[int32](1), decimal(12, 2, integer), "does not widen"},
+		"too many digits": {parquet.Int(32), valuesOf[int32](-1000), decimal(5, 2, integer), "holds -1000, which does not fit decimal(5,2)"},
+		"too late a day":  {parquet.Date(), valuesOf[int32](math.MaxInt32), typ(deltalog.TimestampNTZ, typ(deltalog.Date)), "holds 5881580-07-11, which does not fit timestamp_ntz"},
+		"long to double":  {parquet.Int(64), valuesOf[int64](1<<53 + 1), typ(deltalog.Double, integer), "holds 9007199254740993"},
+		"a smaller scale": {parquet.Decimal(4, 9, parquet.Int32Type), valuesOf[int32](1), decimal(12, 2, integer), "holds 0.0001"},
 	} {
 		_, err := newTable(t, writeColumn(t, c.node, c.values)).tryCopy(t, deltalog.MappingNone, field("c", c.to))
 		if err == nil || !strings.Contains(err.Error(), c.want) {

@@ -1,0 +1,46 @@
+package plain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/parquet"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// CheckCopy says what is wrong with the copy of f at url, or "" if it is a whole Parquet
+// file with the rows that it should have. Copy mends every problem.
+//
+// It reads the copy's tail and no page. Rows are compared only if f has its count, and
+// the original is opened only where the two differ, since the log may be the one to err.
+func (c *Copier) CheckCopy(ctx context.Context, f deltalog.File, url string) (problem string, err error) {
+	copied, err := c.openURL(ctx, url, parquet.TailBytes)
+	if err == nil {
+		err = copied.CheckLayout()
+	}
+	switch {
+	case errors.Is(err, storage.ErrNotFound):
+		return "it is missing", nil
+	case isUnreadable(err):
+		return err.Error(), nil
+	case err != nil:
+		return "", fmt.Errorf("copy %q: %w", url, err)
+	}
+	var dropped int64
+	if c.dropsRows(f) {
+		dropped = f.DeletionVector.Cardinality
+	}
+	if f.Rows <= 0 || copied.Rows == f.Rows-dropped {
+		return "", nil
+	}
+	original, err := c.open(ctx, f, parquet.TailBytes)
+	if err != nil {
+		return "", fileError(f, err)
+	}
+	if want := original.Rows - dropped; copied.Rows != want {
+		return fmt.Sprintf("it has %d rows, and should have %d", copied.Rows, want), nil
+	}
+	return "", nil
+}

@@ -1,0 +1,146 @@
+package plain
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/parquet"
+)
+
+// Reader is the way in which the engines of one format read data files.
+type Reader interface {
+	// judgeSchema returns the verdict that the schema alone gives on every file.
+	judgeSchema(schema deltalog.Schema) *Misread
+	// judgeName returns the verdict that a file's path gives.
+	judgeName(path string) *Misread
+	// judgeField says whether the reader finds a field where a Delta reader does.
+	judgeField(l lookup) *Misread
+	reads(held storedType, p place) reading
+	// omitted returns the dotted names of the fields that the format leaves out.
+	omitted(schema deltalog.Schema) map[string]bool
+
+	// skipsDeletedRows says that the format can tell the reader of deleted rows.
+	skipsDeletedRows() bool
+	// findsByID says that field ids, where a file has any, count for more than names.
+	findsByID() bool
+}
+
+var (
+	// Hive reads the files that a symlink manifest lists, and finds columns by their
+	// logical names. Its copies have those names, and lack deleted rows.
+	Hive Reader = hive{}
+
+	// Iceberg reads files under metadata that has position deletes, a name mapping of
+	// the physical names, and Delta's column ids if the table maps columns.
+	//
+	// Its copies keep every row in its position, so they need their source's deletes, and
+	// outlive a change of vector. With column mapping they have logical names and Delta's
+	// ids. Without it they have their source's names, and no ids.
+	Iceberg Reader = iceberg{}
+)
+
+// lookup is the search for one field in a struct of a file.
+type lookup struct {
+	place  place
+	stored fields
+	// right is the node that a Delta reader takes, or nil.
+	right *parquet.Node
+	// mapped says that the table has column ids, and hasIDs that the file has any.
+	mapped, hasIDs bool
+}
+
+type hive struct{}
+
+func (hive) skipsDeletedRows() bool { return false }
+func (hive) findsByID() bool        { return false }
+
+// judgeSchema leaves mapping by id to the footers, since there a file may use any names.
+func (hive) judgeSchema(schema deltalog.Schema) *Misread {
+	if schema.Mapping != deltalog.MappingName {
+		return nil
+	}
+	for p := range places(schema.Data) {
+		//nolint:staticcheck // Engines lower names, and EqualFold equates more.
+		if strings.ToLower(p.field.Name) != strings.ToLower(p.field.PhysicalName) {
+			return storedAs(p, p.field.PhysicalName)
+		}
+	}
+	return nil
+}
+
+var hiddenName = &Misread{Cause: HiddenName, Detail: `its name starts with "_" or "."`, Mendable: true}
+
+func (hive) judgeName(file string) *Misread {
+	name := path.Base(file)
+	if name[0] == '_' || name[0] == '.' {
+		return hiddenName
+	}
+	return nil
+}
+
+func (hive) judgeField(l lookup) *Misread {
+	switch {
+	case l.stored.named(l.place.field.Name) == l.right:
+		return nil
+	case l.right == nil:
+		return sharesName(l.place)
+	}
+	return storedAs(l.place, l.right.Name)
+}
+
+func (hive) reads(held storedType, p place) reading {
+	// A filter on such a column fails, but every row that is returned is right. The
+	// change is so common that a refusal would cost more than it spares.
+	if held.family == floats && held.bits == 32 && p.typ.Kind == deltalog.Double {
+		return alwaysRight
+	}
+	return trinoReads(held, p)
+}
+
+func (hive) omitted(schema deltalog.Schema) map[string]bool {
+	_, omissions, _ := ddl.Define(schema, "") // A schema that fails here is refused for that.
+	names := map[string]bool{}
+	for _, omission := range omissions {
+		names[omission.Column] = true
+	}
+	return names
+}
+
+type iceberg struct{}
+
+func (iceberg) skipsDeletedRows() bool                  { return true }
+func (iceberg) findsByID() bool                         { return true }
+func (iceberg) judgeSchema(deltalog.Schema) *Misread    { return nil }
+func (iceberg) judgeName(string) *Misread               { return nil }
+func (iceberg) omitted(deltalog.Schema) map[string]bool { return nil }
+
+func (iceberg) judgeField(l lookup) *Misread {
+	field := l.place.field
+	// A filter goes by the statistics of whatever is stored under the logical name.
+	if named := l.stored.named(field.Name); named != nil && named != l.right {
+		return sharesName(l.place)
+	}
+	if !l.hasIDs || l.mapped && l.stored.byID[field.ID] == l.right {
+		return nil
+	}
+	return misplaced(FieldIDs, l.place, "is not stored under the id that the table gives it")
+}
+
+func (iceberg) reads(held storedType, p place) reading {
+	return trinoReads(held, p)
+}
+
+func storedAs(p place, name string) *Misread {
+	return misplaced(ColumnMapping, p, fmt.Sprintf("is stored as %q", name))
+}
+
+func sharesName(p place) *Misread {
+	return misplaced(ColumnMapping, p, "shares its name with a stored field that lacks its id")
+}
+
+func misplaced(cause Cause, p place, how string) *Misread {
+	return &Misread{Cause: cause, Detail: fmt.Sprintf("column %q %s", p, how), Column: p.String(), Mendable: true}
+}

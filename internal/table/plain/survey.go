@@ -1,0 +1,220 @@
+package plain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/parquet"
+)
+
+// survey walks one footer beside the schema. A verdict and a copy both follow from it.
+type survey struct {
+	*Copier
+	file *parquet.File
+	// losesRows says that a copy lacks some rows, and maybe with them a value that does not fit.
+	losesRows bool
+	hasIDs    bool
+
+	// first is the first fault, and hopeless the first that no copy mends.
+	first, hopeless *Misread
+	retypes         bool
+	// misread holds the nodes to which a copy must give the declared type.
+	misread map[*parquet.Node]bool
+	// strays holds a value of each node that is not nested the way its type is.
+	strays map[*parquet.Node]string
+}
+
+func newSurvey(c *Copier, file *parquet.File, losesRows bool) *survey {
+	s := &survey{Copier: c, file: file, losesRows: losesRows}
+	s.misread, s.strays = map[*parquet.Node]bool{}, map[*parquet.Node]string{}
+	for n := range nodes(file.Schema) {
+		s.hasIDs = s.hasIDs || n.ID != 0
+	}
+	return s
+}
+
+func (s *survey) run(ctx context.Context) error {
+	if s.lacksIDs() {
+		s.note(&Misread{Cause: ColumnMapping, Detail: noFieldIDs})
+		return nil
+	}
+	if err := s.node(ctx, s.file.Schema, row(s.schema.Data)); err != nil {
+		return err
+	}
+	for n := range nodes(s.file.Schema) {
+		if held := typeOf(n); spoilsFile(held) {
+			detail := fmt.Sprintf("field %q is stored as %s, for which engines refuse the file", n.Name, held)
+			s.note(&Misread{Cause: StoredType, Detail: detail, Column: n.Name, Stored: held.name, Mendable: true})
+		}
+	}
+	return nil
+}
+
+const noFieldIDs = "it has no field ids, by which the table finds its columns"
+
+func (s *survey) lacksIDs() bool {
+	columns, hasID := s.file.Schema.Children, func(n *parquet.Node) bool { return n.ID != 0 }
+	return s.schema.Mapping == deltalog.MappingID && len(columns) > 0 && !slices.ContainsFunc(columns, hasID)
+}
+
+func (s *survey) note(m *Misread) {
+	if m == nil {
+		return
+	}
+	s.first = cmp.Or(s.first, m)
+	if !m.Mendable {
+		s.hopeless = cmp.Or(s.hopeless, m)
+	}
+	s.retypes = s.retypes || m.Cause == StoredType || m.Cause == Calendar
+}
+
+func (s *survey) node(ctx context.Context, n *parquet.Node, p place) error {
+	switch {
+	case !isServed(p.typ) || s.omitted()[p.dotted]:
+		return nil
+	case !fits(n, p.typ):
+		return s.misshapen(ctx, n, p)
+	case n.Shape == parquet.Leaf:
+		return s.leaf(ctx, n, p)
+	case n.Shape == parquet.Struct:
+		return s.fields(ctx, n, p)
+	case n.Bare:
+		s.note(wrongType(StoredType, p, "a repeated field with no annotation", true))
+	}
+	children := p.children()
+	for i, child := range n.Children {
+		if err := s.node(ctx, child, children[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *survey) fields(ctx context.Context, n *parquet.Node, p place) error {
+	stored := fieldsOf(n)
+	for _, child := range p.children() {
+		right := stored.holding(child.field, s.schema.Mapping)
+		s.note(s.reader.judgeField(lookup{child, stored, right, s.mapped(), s.hasIDs}))
+		if right == nil {
+			continue
+		}
+		if err := s.node(ctx, right, child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// misshapen takes a node that is not nested the way its type is. Only a leaf of nulls
+// can be mended.
+func (s *survey) misshapen(ctx context.Context, n *parquet.Node, p place) (err error) {
+	held := typeOf(n)
+	if n.Shape == parquet.Leaf {
+		_, err = s.holds(ctx, n, func(v []byte) bool {
+			s.strays[n] = spell(held, v)
+			return true
+		})
+	} else {
+		s.strays[n] = held.name
+	}
+	s.misread[n] = true
+	s.note(wrongType(StoredType, p, held.name, s.strays[n] == ""))
+	return err
+}
+
+func (s *survey) leaf(ctx context.Context, n *parquet.Node, p place) error {
+	held := typeOf(n)
+	calendar := calendarOf(s.file, held, p.typ)
+	if calendar.julian {
+		isOld, err := s.holds(ctx, n, calendar.isOld(held))
+		if err != nil {
+			return err
+		}
+		if isOld {
+			s.misread[n] = true
+			s.note(wrongType(Calendar, p, held.name+" in Spark's legacy calendar", true))
+			return nil
+		}
+	}
+	isRight, err := s.readsRight(ctx, n, held, p)
+	if err != nil || isRight {
+		return err
+	}
+	s.misread[n] = true
+	s.note(s.explain(n, held, p))
+	return nil
+}
+
+func (s *survey) readsRight(ctx context.Context, n *parquet.Node, held storedType, p place) (bool, error) {
+	var isMisread bool
+	var err error
+	switch verdict := s.reader.reads(held, p); {
+	case verdict == neverRight || verdict == alwaysRight:
+		return verdict == alwaysRight, nil
+	case verdict == rightIfEmpty:
+		isMisread, err = s.holds(ctx, n, func([]byte) bool { return true })
+	case held.scale > p.typ.Scale: // Bounds say nothing of the fractions between them.
+		isMisread, err = s.scan(ctx, n, unfit(held, p.typ))
+	default:
+		isUnfit := unfit(held, p.typ)
+		isMisread, err = s.holds(ctx, n, func(v []byte) bool { return isUnfit(v) || held.unsigned && hasSignBit(v) })
+	}
+	return !isMisread, err
+}
+
+func hasSignBit(littleEndian []byte) bool { return int8(littleEndian[len(littleEndian)-1]) < 0 }
+
+// holds reports whether a leaf has a value outside some range. Statistics mostly tell.
+func (s *survey) holds(ctx context.Context, n *parquet.Node, isOutside func([]byte) bool) (bool, error) {
+	bounds, complete := s.file.Bounds(n)
+	if found := slices.ContainsFunc(bounds, isOutside); found || complete {
+		return found, nil
+	}
+	return s.scan(ctx, n, isOutside)
+}
+
+func (s *survey) scan(ctx context.Context, n *parquet.Node, matches func([]byte) bool) (bool, error) {
+	if err := scanSlots.Acquire(ctx, 1); err != nil {
+		return false, err
+	}
+	defer scanSlots.Release(1)
+	return s.file.Find(ctx, n, matches)
+}
+
+// explain names a misread type, and a value that no copy can hold if the footer has one.
+func (s *survey) explain(n *parquet.Node, held storedType, p place) *Misread {
+	cause := StoredType
+	if len(p.typ.WidenedFrom) > 0 && held.isDelta() {
+		cause = TypeWidening
+	}
+	m := wrongType(cause, p, held.name, true)
+	bounds, _ := s.file.Bounds(n)
+	if i := slices.IndexFunc(bounds, unfit(held, p.typ)); i >= 0 && !s.losesRows {
+		m.Mendable = false
+		m.Detail += ", which cannot hold its value " + spell(held, bounds[i])
+	}
+	return m
+}
+
+// unfit returns the test for a value that the declared type cannot hold.
+func unfit(held storedType, declared deltalog.Type) func(value []byte) bool {
+	convert, scratch := conversionOf(held, declared, calendar{}), make([]byte, 0, 64)
+	return func(v []byte) bool {
+		_, ok := convert(scratch, v)
+		return !ok
+	}
+}
+
+func wrongType(cause Cause, p place, stored string, mendable bool) *Misread {
+	verb := "declared"
+	if cause == TypeWidening {
+		verb = "now"
+	}
+	return &Misread{
+		Cause: cause, Detail: fmt.Sprintf("column %q is stored as %s, and is %s %s", p, stored, verb, p.typ),
+		Column: p.String(), Stored: stored, Declared: p.typ.String(), Mendable: mendable,
+	}
+}
