@@ -7,9 +7,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -29,13 +26,12 @@ type AthenaOptions struct {
 	CatalogID string
 }
 
-// Athena is the Glue Data Catalog, changed through Athena's DDL. It holds symlink
-// tables only.
+// Athena is the Glue Data Catalog, changed through Athena's DDL. It holds no native entries.
 //
 // It reads through Glue's API, whose permissions the DDL needs anyway, and writes
-// through it what DDL cannot do exactly. That is to set additional locations, to update
-// or drop partitions, and to add those with a null value or with a key such as a
-// timestamp or decimal, which Hive respells.
+// through it what DDL cannot do exactly. That is to keep an Iceberg entry, to move a table,
+// to set additional locations, to update or drop partitions, and to add those with a null
+// value or with a key such as a timestamp or decimal, which Hive respells.
 type Athena struct {
 	glue    *Glue
 	queries *athenaquery.Runner
@@ -59,6 +55,9 @@ func (a *Athena) Table(ctx context.Context, name ddl.Name) (*Table, error) {
 	return a.glue.Table(ctx, name)
 }
 
+// Databases is Glue's method of that name.
+func (a *Athena) Databases(ctx context.Context) ([]string, error) { return a.glue.Databases(ctx) }
+
 // Tables is Glue's method of that name.
 func (a *Athena) Tables(ctx context.Context, database string) ([]*Table, error) {
 	return a.glue.Tables(ctx, database)
@@ -74,6 +73,9 @@ var missingDatabase = regexp.MustCompile(`(?i)\b(database|schema)\b.*\b(does not
 // CreateTable implements Catalog. A failure may leave the table without its additional
 // locations, which UpdateTable then adds.
 func (a *Athena) CreateTable(ctx context.Context, table ddl.Table) error {
+	if table.Format == ddl.Iceberg {
+		return a.glue.CreateTable(ctx, table) // No statement registers existing metadata.
+	}
 	statement, err := createStatement(table)
 	if err != nil {
 		return err
@@ -134,9 +136,6 @@ func (a *Athena) addLocations(ctx context.Context, name ddl.Name, locations []st
 }
 
 func createStatement(table ddl.Table) (string, error) {
-	if table.Format == ddl.Iceberg {
-		return "", fmt.Errorf("table %s: Athena's DDL cannot register Iceberg metadata: use --catalog glue", table.Name)
-	}
 	if table.Format != ddl.Symlink {
 		return "", fmt.Errorf("table %s: Athena's DDL can neither update nor mark a native entry: "+
 			"use --catalog glue", table.Name)
@@ -151,15 +150,29 @@ func createStatement(table ddl.Table) (string, error) {
 	return statement, nil
 }
 
-// CanUpdate implements Catalog. Only parameters and additional locations change in place.
-// For a table that could not be created again it is true all the same, so that the
-// caller drops nothing and UpdateTable gives the reason.
+// CanUpdate implements Catalog. A symlink table that stays where it is changes in place only
+// its parameters and additional locations. For a table that could not be created again it is
+// true all the same, so that the caller drops nothing and UpdateTable gives the reason.
 func (a *Athena) CanUpdate(current *Table, want ddl.Table) bool {
-	if onlyPropertiesDiffer(current, want) {
+	if updatesByAPI(current, want) || onlyPropertiesDiffer(current, want) {
 		return true
 	}
 	_, err := createStatement(want)
 	return err != nil
+}
+
+// updatesByAPI is true of a move, since SET LOCATION could not change the marker in the same step.
+func updatesByAPI(current *Table, want ddl.Table) bool {
+	return want.Format == ddl.Iceberg ||
+		want.Format == ddl.Symlink && asFolder(current.Location) != asFolder(want.Location)
+}
+
+// CheckUpdate is Glue's method of that name, for the updates that go through Glue.
+func (a *Athena) CheckUpdate(ctx context.Context, current *Table, want ddl.Table) error {
+	if !updatesByAPI(current, want) {
+		return nil
+	}
+	return a.glue.CheckUpdate(ctx, current, want)
 }
 
 func onlyPropertiesDiffer(current *Table, want ddl.Table) bool {
@@ -167,7 +180,6 @@ func onlyPropertiesDiffer(current *Table, want ddl.Table) bool {
 	// Glue's own description field, which the API sets, is out of DDL's reach.
 	describedInGlue := aws.ToString(orZero(current.stored).Description) != ""
 	return current.Format == ddl.Symlink && want.Format == ddl.Symlink &&
-		asFolder(current.Location) == asFolder(want.Location) &&
 		(current.Description == want.Description || !describedInGlue) &&
 		slices.EqualFunc(current.Columns, want.Columns, sameColumn) &&
 		slices.EqualFunc(current.PartitionKeys, want.PartitionKeys, sameColumn)
@@ -176,6 +188,9 @@ func onlyPropertiesDiffer(current *Table, want ddl.Table) bool {
 // UpdateTable implements Catalog. DDL takes no version, so the check for another
 // writer comes just ahead of the change, not with it.
 func (a *Athena) UpdateTable(ctx context.Context, current *Table, want ddl.Table) error {
+	if updatesByAPI(current, want) {
+		return a.glue.UpdateTable(ctx, current, want)
+	}
 	if !onlyPropertiesDiffer(current, want) {
 		if _, err := createStatement(want); err != nil {
 			return err
@@ -193,7 +208,7 @@ func (a *Athena) UpdateTable(ctx context.Context, current *Table, want ddl.Table
 		}
 	}
 	// Hive knows no additional locations, so its DDL may have dropped those that the table had.
-	return a.addLocations(ctx, want.Name, mergeLocations(current.AdditionalLocations, want.AdditionalLocations))
+	return a.addLocations(ctx, want.Name, current.LocationsAfter(want))
 }
 
 // changedProperties empties the parameters to remove, as Athena has no UNSET.
@@ -213,41 +228,17 @@ func changedProperties(current, want ddl.Table) map[string]string {
 	return changed
 }
 
-// DropTable implements Catalog.
+// DropTable implements Catalog. Athena's DROP TABLE deletes the data files of an Iceberg table,
+// so only a symlink table is dropped by DDL.
 func (a *Athena) DropTable(ctx context.Context, name ddl.Name) error {
+	current, err := a.glue.Table(ctx, name)
+	if err != nil {
+		return unlessNotFound(err)
+	}
+	if current.Format != ddl.Symlink {
+		return a.glue.DropTable(ctx, name)
+	}
 	return unlessNotFound(a.alter(ctx, "drop table", name, []string{ddl.DropTable(name)}))
-}
-
-// Partitions implements Catalog.
-func (a *Athena) Partitions(ctx context.Context, table ddl.Table) ([]Partition, error) {
-	return a.glue.Partitions(ctx, table)
-}
-
-// FindPartitions implements Catalog.
-func (a *Athena) FindPartitions(ctx context.Context, table ddl.Table, values [][]string) ([]Partition, error) {
-	return a.glue.FindPartitions(ctx, table, values)
-}
-
-// AddPartitions implements Catalog.
-func (a *Athena) AddPartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error {
-	if err := checkValues(table, partitions); err != nil {
-		return err
-	}
-	byDDL, byAPI := splitByRoute(table, partitions)
-	if err := a.alter(ctx, "add partitions to", table.Name, ddl.AddPartitions(table, byDDL)); err != nil {
-		return err
-	}
-	return a.glue.AddPartitions(ctx, table, byAPI)
-}
-
-// UpdatePartitions implements Catalog. DDL would have to drop them and add them again.
-func (a *Athena) UpdatePartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error {
-	return a.glue.UpdatePartitions(ctx, table, partitions)
-}
-
-// DropPartitions implements Catalog. DDL succeeds without matching a boolean key, or every literal.
-func (a *Athena) DropPartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error {
-	return a.glue.DropPartitions(ctx, table, partitions)
 }
 
 // alter runs statements about an existing table one by one: Athena allows an
@@ -265,37 +256,6 @@ func (a *Athena) alter(ctx context.Context, verb string, name ddl.Name, statemen
 		}
 	}
 	return nil
-}
-
-func splitByRoute(table ddl.Table, partitions []ddl.Partition) (byDDL, byAPI []ddl.Partition) {
-	for _, partition := range partitions {
-		if slices.EqualFunc(table.PartitionKeys, partition.Values, keepsSpelling) {
-			byDDL = append(byDDL, partition)
-		} else {
-			byAPI = append(byAPI, partition)
-		}
-	}
-	return byDDL, byAPI
-}
-
-// keepsSpelling reports whether a value in DDL reaches the catalog as written. Hive
-// refuses the null value and converts the others to the key's type and back, which
-// can make one partition of two.
-func keepsSpelling(key ddl.Column, value string) bool {
-	switch strings.ToLower(key.Type) {
-	case "string":
-		// A partition index rejects these three characters, which would fail the whole statement.
-		return !strings.Contains(value, ddl.NullValue) && !strings.ContainsAny(value, "\x00\x01\x02")
-	case "tinyint", "smallint", "int", "bigint":
-		number, err := strconv.ParseInt(value, 10, 64)
-		return err == nil && strconv.FormatInt(number, 10) == value
-	case "boolean":
-		return value == "true" || value == "false"
-	case "date":
-		date, err := time.Parse(time.DateOnly, value)
-		return err == nil && date.Year() > 1582 // Before that, Hive's calendar is the Julian one.
-	}
-	return false
 }
 
 func wrap(verb string, name ddl.Name, err error) error {

@@ -59,7 +59,6 @@ func TestAthenaRebuildsForAllButProperties(t *testing.T) {
 		"column comment": func(want *ddl.Table) { want.Columns[0].Comment = "other" },
 		"column type":    func(want *ddl.Table) { want.Columns[0].Type = "string" },
 		"keys":           func(want *ddl.Table) { want.PartitionKeys = nil },
-		"location":       func(want *ddl.Table) { want.Location = "s3://lake/other/" },
 	} {
 		want := orders("sales")
 		if change(&want); f.catalog.CanUpdate(f.read(), want) {
@@ -86,9 +85,33 @@ func TestAthenaAsksForNoRebuildThatCannotFinish(t *testing.T) {
 	f.wantFailure(f.catalog.CreateTable(t.Context(), f.table), "262144")
 	f.table.Format = ddl.Native
 	f.wantFailure(f.catalog.CreateTable(t.Context(), f.table), "native")
-	f.table.Format = ddl.Iceberg
-	f.wantFailure(f.catalog.CreateTable(t.Context(), f.table), "Iceberg", "--catalog glue")
 	f.wantRequests(server, 0)
+}
+
+func TestAthenaRunsNoStatementOnAnIcebergEntry(t *testing.T) {
+	f, server := onAthena(t)
+	f.table = iceberg(f.table)
+	f.create()
+	f.table.Columns = f.table.Columns[:1]
+	if !f.catalog.CanUpdate(f.read(), f.table) {
+		t.Error("a change of columns needs a rebuild")
+	}
+	check(t, f.catalog.UpdateTable(t.Context(), f.read(), f.table))
+	check(t, f.catalog.DropTable(t.Context(), f.table.Name))
+	if queries, left := server.Athena.Queries(), server.Glue.Tables(); len(queries)+len(left) > 0 {
+		t.Errorf("ran %v and left %v", queries, left)
+	}
+}
+
+func TestAthenaForeseesAMoveThatAnIndexRejects(t *testing.T) {
+	f, server := onAthena(t)
+	f.create()
+	server.Glue.SetIndex("sales", "orders", "shop")
+	athena := f.catalog.(*catalog.Athena)
+	f.table.PartitionKeys = nil
+	check(t, athena.CheckUpdate(t.Context(), f.read(), f.table)) // A rebuild takes the index with it.
+	f.table.Location = "s3://lake/moved/"
+	f.wantFailure(athena.CheckUpdate(t.Context(), f.read(), f.table), "delete-partition-index")
 }
 
 func TestAthenaGivesItsOwnReason(t *testing.T) {

@@ -144,6 +144,55 @@ func TestTablesComeInPages(t *testing.T) {
 	f.wantRequests(server, 3)
 }
 
+func TestDatabasesComeInPagesAndOnceEach(t *testing.T) {
+	onBoth(t, func(f fixture, server *awstest.Server) {
+		for _, name := range []string{"a", "b", "hidden", "z"} {
+			server.Glue.CreateDatabase(name)
+		}
+		server.Glue.LinkDatabase("also_a", awstest.Account, "a")
+		server.Glue.LinkDatabase("shared", "999999999999", "a")
+		server.Glue.SetLakeFormation("hidden")
+		server.Glue.SetPageSize(2)
+		names, err := f.catalog.(lister).Databases(f.Context())
+		if err != nil || !slices.Equal(names, []string{"a", "b", "shared", "z"}) {
+			f.Errorf("listed %q with error %v", names, err)
+		}
+		f.wantRequests(server, 3)
+
+		server.Intercept(func(_ context.Context, r awstest.Request) awstest.Fault { return awstest.Denied(r) })
+		_, err = f.catalog.(lister).Databases(f.Context())
+		f.wantFailure(err, "allow glue:GetDatabases", "database/*")
+	})
+}
+
+func TestAnIcebergEntrySwitchesInOneGuardedUpdate(t *testing.T) {
+	onBoth(t, func(f fixture, server *awstest.Server) {
+		f.table = iceberg(f.table)
+		f.create()
+		before := f.read()
+		server.ResetRequests()
+		f.table.Parameters[ddl.MetadataLocation] = f.table.Location + "/2.json"
+		check(f, f.catalog.UpdateTable(f.Context(), before, f.table))
+		f.wantRequests(server, 1)
+		if archived := server.Glue.Archived("sales", "orders"); archived > 0 {
+			f.Errorf("archived %d versions", archived)
+		}
+		f.wantErr(f.catalog.UpdateTable(f.Context(), before, f.table), catalog.ErrConflict)
+	})
+}
+
+func TestATableThatStopsBeingIcebergSaysSo(t *testing.T) {
+	onBoth(t, func(f fixture, _ *awstest.Server) {
+		symlink := f.table
+		f.table = iceberg(f.table)
+		f.create()
+		symlink.Parameters = f.table.Parameters // A caller keeps the parameters of others.
+		check(f, f.catalog.UpdateTable(f.Context(), f.read(), symlink))
+		symlink.Parameters = nil
+		f.wantTable(symlink)
+	})
+}
+
 func TestIcebergEntryHasNoSerDe(t *testing.T) {
 	f, server := onGlue(t)
 	f.create()

@@ -38,7 +38,8 @@ type Catalog interface {
 	CanUpdate(current *Table, want ddl.Table) bool
 	// UpdateTable gives the table that was read as current the definition want,
 	// and keeps whatever a ddl.Table does not describe. A parameter or comment that
-	// want lacks is removed, and additional locations are only added. Partitions stay as they are.
+	// want lacks is removed, and additional locations become current.LocationsAfter(want).
+	// Partitions stay as they are, also if the location changes.
 	UpdateTable(ctx context.Context, current *Table, want ddl.Table) error
 	// DropTable removes the table and its partitions, if it exists.
 	DropTable(ctx context.Context, name ddl.Name) error
@@ -78,15 +79,6 @@ type Table struct {
 	stored *types.Table
 	// inFile says that no engine takes its credentials from this record.
 	inFile bool
-}
-
-// MissingLocations returns those of want's additional locations for which UpdateTable is
-// due. That is never so in a File, since only Lake Formation reads them.
-func (t *Table) MissingLocations(want ddl.Table) []string {
-	if t.inFile {
-		return nil
-	}
-	return missingLocations(t.AdditionalLocations, want.AdditionalLocations)
 }
 
 // RejectedPartitionsError lists partitions that the catalog will not hold, such as a null

@@ -65,6 +65,7 @@ var contract = map[string]func(fixture){
 	"values Hive respells": testRespelledValues,
 	"boolean key":          testBooleanKey,
 	"additional locations": testAdditionalLocations,
+	"move":                 testMove,
 	"Iceberg entry":        testIcebergEntry,
 	"tables of a database": testTables,
 }
@@ -362,6 +363,26 @@ func testAdditionalLocations(f fixture) {
 	f.wantPartitions(partition("a", "1"))
 }
 
+func testMove(f fixture) {
+	f.table.AdditionalLocations = []string{"s3://lake/orders", "s3://lake/ord", "s3://lake/"}
+	f.create(partition("a", "1"))
+	before := f.read()
+
+	f.table.Location = "s3://lake/moved/_symlink_format_manifest/"
+	f.table.AdditionalLocations = []string{"s3://lake/moved"}
+	f.table.Parameters["deltasync.location"] = "s3://lake/moved"
+	if !f.catalog.CanUpdate(before, f.table) {
+		f.Fatal("a move needs a rebuild, which loses the table's grants")
+	}
+	check(f, f.catalog.UpdateTable(f.Context(), before, f.table))
+	f.table.AdditionalLocations = []string{"s3://lake/ord", "s3://lake/", "s3://lake/moved"}
+	f.wantTable(f.table)
+	f.wantPartitions(partition("a", "1"))
+	if f.read().Identity != before.Identity {
+		f.Error("it is another table now")
+	}
+}
+
 func iceberg(table ddl.Table) ddl.Table {
 	table.Format, table.Location, table.PartitionKeys = ddl.Iceberg, "s3://lake/orders/_deltasync/iceberg", nil
 	table.Parameters = map[string]string{"table_type": "iceberg", ddl.MetadataLocation: table.Location + "/1.json"}
@@ -370,10 +391,6 @@ func iceberg(table ddl.Table) ddl.Table {
 
 func testIcebergEntry(f fixture) {
 	f.table = iceberg(f.table)
-	if _, byDDL := f.catalog.(*catalog.Athena); byDDL {
-		f.wantFailure(f.catalog.CreateTable(f.Context(), f.table), "--catalog glue")
-		return
-	}
 	f.create()
 	f.wantTable(f.table)
 	f.table.Parameters[ddl.MetadataLocation] = f.table.Location + "/2.json"
@@ -382,6 +399,7 @@ func testIcebergEntry(f fixture) {
 }
 
 type lister interface {
+	Databases(ctx context.Context) ([]string, error)
 	Tables(ctx context.Context, database string) ([]*catalog.Table, error)
 }
 
@@ -398,6 +416,10 @@ func testTables(f fixture) {
 	check(f, err)
 	if len(tables) != 1 || !cmp.Equal(tables[0].Table, f.read().Table) {
 		f.Errorf("listed %+v", tables)
+	}
+	databases, err := f.catalog.(lister).Databases(f.Context())
+	if err != nil || !slices.Contains(databases, f.table.Name.Database) {
+		f.Errorf("listed databases %q with error %v", databases, err)
 	}
 }
 

@@ -91,7 +91,7 @@ func (f *File) UpdateTable(ctx context.Context, current *Table, want ddl.Table) 
 			return tableError(want.Name, ErrConflict)
 		}
 		updated := cloneTable(want)
-		updated.AdditionalLocations = mergeLocations(doc.Table.AdditionalLocations, want.AdditionalLocations)
+		updated.AdditionalLocations = locationsAfter(doc.Table.Location, doc.Table.AdditionalLocations, want)
 		doc.Table = &updated
 		return nil
 	})

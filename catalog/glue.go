@@ -98,37 +98,6 @@ func (g *Glue) Table(ctx context.Context, name ddl.Name) (*Table, error) {
 	return readTable(name, output.Table), nil
 }
 
-// Tables returns the tables of a database that the caller may see, whoever made them, in
-// no particular order. A database that is known to be missing has none.
-func (g *Glue) Tables(ctx context.Context, database string) ([]*Table, error) {
-	var tables []*Table
-	input := &glue.GetTablesInput{CatalogId: g.catalogID, DatabaseName: &database}
-	for {
-		output, err := g.client.GetTables(ctx, input)
-		if err == nil {
-			input.NextToken, err = nextToken(input.NextToken, output.NextToken)
-		}
-		if err != nil {
-			err = g.explain("list the tables of Glue database", "glue:GetTables", ddl.Name{Database: database}, err)
-			return nil, unlessNotFound(err)
-		}
-		for _, stored := range output.TableList {
-			tables = append(tables, readTable(ddl.Name{Database: database, Table: aws.ToString(stored.Name)}, &stored))
-		}
-		if input.NextToken == nil {
-			return tables, nil
-		}
-	}
-}
-
-// nextToken returns nil after the last page.
-func nextToken(sent, received *string) (*string, error) {
-	if sent != nil && *sent == aws.ToString(received) {
-		return nil, errors.New("the same page came twice: check the endpoint")
-	}
-	return optional(aws.ToString(received)), nil
-}
-
 // CreateTable implements Catalog. It needs glue:CreateDatabase only if the
 // database turns out to be missing.
 func (g *Glue) CreateTable(ctx context.Context, table ddl.Table) error {

@@ -134,7 +134,8 @@ func readPartition(stored types.Partition) (Partition, []ddl.Column) {
 // tableInput lays want over what is stored, since Glue drops whatever an update omits.
 func tableInput(stored *types.Table, want ddl.Table) *types.TableInput {
 	descriptor := orZero(stored.StorageDescriptor)
-	descriptor.AdditionalLocations = mergeLocations(descriptor.AdditionalLocations, want.AdditionalLocations)
+	location := aws.ToString(descriptor.Location)
+	descriptor.AdditionalLocations = locationsAfter(location, descriptor.AdditionalLocations, want)
 	columns := mergeColumns(descriptor.Columns, want.Columns)
 	input := &types.TableInput{
 		Name:              &want.Name.Table,
@@ -160,6 +161,7 @@ func tableInput(stored *types.Table, want ddl.Table) *types.TableInput {
 		input.Parameters[typeParameter] = "ICEBERG"
 	case want.Format != ddl.Iceberg && marked:
 		delete(input.Parameters, typeParameter)
+		delete(input.Parameters, ddl.MetadataLocation)
 	}
 	if commentDescribes(stored) && want.Description != "" {
 		input.Parameters[commentParameter] = want.Description

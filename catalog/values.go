@@ -29,17 +29,6 @@ func cloneTable(table ddl.Table) ddl.Table {
 	return table
 }
 
-// missingLocations returns the wanted folders that are not held, with or without a trailing slash.
-func missingLocations(held, want []string) []string {
-	return slices.DeleteFunc(slices.Clone(want), func(wanted string) bool {
-		return slices.ContainsFunc(held, func(location string) bool { return asFolder(location) == asFolder(wanted) })
-	})
-}
-
-func mergeLocations(held, want []string) []string {
-	return slices.Concat(held, missingLocations(held, want))
-}
-
 func sameName(a, b ddl.Name) bool {
 	return strings.EqualFold(a.Database, b.Database) && strings.EqualFold(a.Table, b.Table)
 }

@@ -1,4 +1,4 @@
-"""What real Glue does and moto does not: limits, validation, lower-casing and the version lock."""
+"""What real Glue does and moto does not: limits, validation, lower-casing, pages and the version lock."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,6 +13,9 @@ BATCHES = {
     "BatchDeletePartition": ("PartitionsToDelete", 25),
     "BatchGetPartition": ("PartitionsToGet", 1000),
 }
+# The member that each listing fills, with pages of at most PAGE_SIZE.
+LISTINGS = {"GetDatabases": "DatabaseList", "GetTables": "TableList"}
+PAGE_SIZE = 100
 MORE_THAN_ONE_LINE = re.compile(r"[\x00-\x08\x0a-\x1f]")
 
 
@@ -37,10 +40,23 @@ def call(moto: Moto, operation: str, request: Json) -> Json:
         check_value_counts(moto, request)
 
     reply = moto(operation, request)
+    if operation in LISTINGS:
+        reply = page(reply, LISTINGS[operation], request)
     for descriptor in find(reply, "StorageDescriptor"):
         descriptor.setdefault("NumberOfBuckets", 0)
     if operation == "BatchGetPartition":
         reply.setdefault("UnprocessedKeys", [])
+    return reply
+
+
+def page(everything: Json, member: str, request: Json) -> Json:
+    size = request.get("MaxResults", PAGE_SIZE)
+    require(1 <= size <= PAGE_SIZE, f"MaxResults is not from 1 to {PAGE_SIZE}")
+    entities = sorted(everything[member], key=lambda entity: entity["Name"])
+    rest = [entity for entity in entities if entity["Name"] >= request.get("NextToken", "")]
+    reply: Json = {member: rest[:size]}
+    if len(rest) > size:
+        reply["NextToken"] = rest[size]["Name"]
     return reply
 
 

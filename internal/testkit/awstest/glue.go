@@ -65,6 +65,7 @@ type Glue struct {
 	created   int64
 	mu        sync.Mutex
 	databases map[string]map[string]*glueTable
+	links     map[string]object
 	pageSize  int
 	// governed and ungranted are what SetLakeFormation set.
 	governed  bool
@@ -80,9 +81,11 @@ type glueTable struct {
 	order      []string // the keys of partitions, sorted, or nil
 }
 
-func newGlue() *Glue { return &Glue{databases: map[string]map[string]*glueTable{}, pageSize: 1000} }
+func newGlue() *Glue {
+	return &Glue{databases: map[string]map[string]*glueTable{}, links: map[string]object{}, pageSize: 1000}
+}
 
-// SetPageSize makes GetPartitions, BatchGetPartition and GetTables return fewer entries
+// SetPageSize makes listings and BatchGetPartition return fewer entries
 // than were asked for, as Glue may.
 func (g *Glue) SetPageSize(partitions int) {
 	g.mu.Lock()
@@ -111,6 +114,14 @@ func (g *Glue) CreateDatabase(name string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	_ = g.createDatabase(name)
+}
+
+// LinkDatabase creates a database that is listed as a resource link. It does not reach the target's tables.
+func (g *Glue) LinkDatabase(name, targetAccount, targetName string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_ = g.createDatabase(name)
+	g.links[name] = object{"CatalogId": targetAccount, "DatabaseName": targetName}
 }
 
 // Tables returns "database.table" for every table, in order.

@@ -74,6 +74,9 @@ func (g *Glue) handle(operation string, in *glueInput, fault Fault) (object, err
 	if in.entries() > maxEntries[operation] || operation == "BatchUpdatePartition" && in.entries() == 0 {
 		return nil, invalid("the batch must have at most %d entries", maxEntries[operation])
 	}
+	if operation == "GetDatabases" {
+		return g.databasePage(in), nil
+	}
 	if err := g.checkGrant(in.DatabaseName); err != nil && operation != "CreateDatabase" {
 		return nil, err
 	}
@@ -115,6 +118,26 @@ func (g *Glue) handle(operation string, in *glueInput, fault Fault) (object, err
 		return t.batchDelete(in.PartitionsToDelete, fault), nil
 	}
 	return nil, unknownOperation(operation)
+}
+
+// databasePage leaves out what Lake Formation hides, as Glue does.
+func (g *Glue) databasePage(in *glueInput) object {
+	names := slices.Sorted(maps.Keys(g.databases))
+	start, _ := slices.BinarySearch(names, in.NextToken)
+	page := []object{}
+	for _, name := range names[start:] {
+		if len(page) == min(g.pageSize, 100) {
+			return object{"DatabaseList": page, "NextToken": name}
+		}
+		database := object{"Name": name, "CatalogId": Account}
+		if target, ok := g.links[name]; ok {
+			database["TargetDatabase"] = target
+		}
+		if g.checkGrant(name) == nil {
+			page = append(page, database)
+		}
+	}
+	return object{"DatabaseList": page}
 }
 
 func (g *Glue) tablePage(in *glueInput) (object, error) {

@@ -64,6 +64,21 @@ func (t *table) read() *catalog.Table {
 	return &catalog.Table{Table: stored(t.definition), Version: strconv.Itoa(t.version)}
 }
 
+// Databases returns the databases that have a table, in descending order like Partitions.
+func (c *Catalog) Databases(ctx context.Context) (names []string, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name := range c.tables {
+		names = append(names, name.Database)
+	}
+	slices.Sort(names)
+	slices.Reverse(names)
+	return slices.Compact(names), nil
+}
+
 // Tables returns a database's tables, in descending order like Partitions.
 func (c *Catalog) Tables(ctx context.Context, database string) (found []*catalog.Table, err error) {
 	if err := ctx.Err(); err != nil {
@@ -104,7 +119,7 @@ func (c *Catalog) UpdateTable(ctx context.Context, current *catalog.Table, want 
 		if current.Version != strconv.Itoa(t.version) {
 			return fmt.Errorf("table %s: %w", want.Name, catalog.ErrConflict)
 		}
-		want.AdditionalLocations = slices.Concat(t.definition.AdditionalLocations, t.read().MissingLocations(want))
+		want.AdditionalLocations = t.read().LocationsAfter(want)
 		t.definition = stored(want)
 		t.version++
 		return nil
