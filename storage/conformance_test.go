@@ -59,6 +59,7 @@ var contract = map[string]func(fixture){
 // strictContract is what emulators of S3 are known to fall short of.
 var strictContract = map[string]func(fixture){
 	"racing writers":           testRacingWriters,
+	"new upload":               testUploadNew,
 	"conditional batch delete": testConditionalBatchDelete,
 }
 
@@ -358,6 +359,24 @@ func testUpload(f fixture) {
 	})
 	f.wantErr(err, broken)
 	f.wantList(storage.Query{}, "copy")
+}
+
+func testUploadNew(f fixture) {
+	withoutCondition := struct{ storage.Store }{f.store}
+	for i, store := range []storage.Store{f.store, withoutCondition} {
+		for _, content := range [][]byte{[]byte("small"), noise(9 << 20)} {
+			name := fmt.Sprint(i, "-", len(content))
+			check(f, storage.UploadNew(f.Context(), store, f.url(name), writes(content)))
+			f.wantContent(name, string(content))
+
+			err := storage.UploadNew(f.Context(), store, f.url(name+"-raced"), func(w io.Writer) error {
+				f.put(name+"-raced", "theirs")
+				return writes(content)(w)
+			})
+			f.wantErr(err, storage.ErrConflict)
+			f.wantContent(name+"-raced", "theirs")
+		}
+	}
 }
 
 func testCancelled(f fixture) {

@@ -56,12 +56,21 @@ func (Local) Put(ctx context.Context, url string, body []byte, options PutOption
 // Upload implements Store. Unlike Put it waits for the disk, since an upload is
 // trusted by its name and never compared with its source again.
 func (Local) Upload(ctx context.Context, url string, write func(io.Writer) error) error {
+	return uploadFile(ctx, url, PutOptions{}, write)
+}
+
+// UploadNew is the function of that name. It also loses to a writer that does not use this package.
+func (Local) UploadNew(ctx context.Context, url string, write func(io.Writer) error) error {
+	return uploadFile(ctx, url, PutOptions{IfAbsent: true, Durable: true}, write)
+}
+
+func uploadFile(ctx context.Context, url string, options PutOptions, write func(io.Writer) error) error {
 	path, err := localPath(ctx, url)
 	if err != nil {
 		return err
 	}
 	var writeErr error
-	_, err = replaceFile(ctx, path, PutOptions{}, func(file *os.File) error {
+	_, err = replaceFile(ctx, path, options, func(file *os.File) error {
 		buffered := bufio.NewWriterSize(contextWriter{ctx, file}, 256<<10)
 		writeErr = write(buffered)
 		if writeErr != nil {

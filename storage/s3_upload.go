@@ -28,11 +28,20 @@ const (
 // Upload implements Store. It holds at most 32 MiB, and takes objects of up to
 // 78 GiB. Unless the process is killed, a failure leaves no parts behind.
 func (s *S3) Upload(ctx context.Context, url string, write func(io.Writer) error) error {
+	return s.upload(ctx, url, PutOptions{}, write)
+}
+
+// UploadNew is the function of that name, with S3's own condition.
+func (s *S3) UploadNew(ctx context.Context, url string, write func(io.Writer) error) error {
+	return s.upload(ctx, url, PutOptions{IfAbsent: true}, write)
+}
+
+func (s *S3) upload(ctx context.Context, url string, options PutOptions, write func(io.Writer) error) error {
 	at, err := parseAddress(url)
 	if err != nil {
 		return err
 	}
-	u := &upload{store: s, at: at, free: make(chan []byte, partBuffers)}
+	u := &upload{store: s, at: at, options: options, free: make(chan []byte, partBuffers)}
 	u.ctx, u.fail = context.WithCancelCause(ctx)
 	for range partBuffers - 1 {
 		u.free <- nil
@@ -46,10 +55,11 @@ func (s *S3) Upload(ctx context.Context, url string, write func(io.Writer) error
 
 // upload is an io.Writer that turns to multipart once it outgrows one part.
 type upload struct {
-	store *S3
-	at    address
-	ctx   context.Context
-	fail  context.CancelCauseFunc
+	store   *S3
+	at      address
+	options PutOptions
+	ctx     context.Context
+	fail    context.CancelCauseFunc
 
 	id      *string // of the multipart upload, while there is one to abort
 	filling []byte
@@ -138,17 +148,23 @@ func (u *upload) finish() error {
 		return context.Cause(u.ctx)
 	}
 	if u.id == nil {
-		_, err := u.store.Put(u.ctx, u.at.url(), u.filling, PutOptions{})
+		_, err := u.store.Put(u.ctx, u.at.url(), u.filling, u.options)
 		return err
 	}
 	completed := &types.CompletedMultipartUpload{}
 	for _, part := range u.parts {
 		completed.Parts = append(completed.Parts, *part)
 	}
-	s := u.store
-	_, err := send(u.ctx, s, u.at.bucket, s.client.CompleteMultipartUpload, &s3.CompleteMultipartUploadInput{
+	input := &s3.CompleteMultipartUploadInput{
 		Bucket: &u.at.bucket, Key: &u.at.key, UploadId: u.id, MultipartUpload: completed,
-	})
+	}
+	if u.options.IfAbsent {
+		input.IfNoneMatch = new("*")
+	}
+	_, err := send(u.ctx, u.store, u.at.bucket, u.store.client.CompleteMultipartUpload, input)
+	if conditionFailed(err) {
+		return fmt.Errorf("write %s: %w", u.at.url(), ErrConflict)
+	}
 	if err == nil {
 		u.id = nil
 	}

@@ -126,13 +126,12 @@ func (r *s3Request) completeUpload() reply {
 				bodies = append(bodies, held.body)
 			}
 		}
+		options := storage.PutOptions{IfAbsent: r.header.Get("If-None-Match") == "*"}
+		etag, err := r.store.objects.Keep(upload.url, bytes.Join(bodies, nil), options, true)
+		if err != nil {
+			return preconditionFailed()
+		}
 		delete(r.store.uploads, upload.id)
-		etag, _ := r.store.objects.Keep(
-			upload.url,
-			bytes.Join(bodies, nil),
-			storage.PutOptions{},
-			true,
-		) // Only a condition can fail.
 		return xmlReply(http.StatusOK, "CompleteMultipartUploadResult", struct{ ETag string }{quote(etag)})
 	})
 }

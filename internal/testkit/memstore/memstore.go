@@ -209,11 +209,20 @@ func (s *Store) Keep(url string, body []byte, options storage.PutOptions, opaque
 
 // Upload implements storage.Store.
 func (s *Store) Upload(ctx context.Context, url string, write func(io.Writer) error) error {
+	return s.upload(ctx, url, storage.PutOptions{}, write)
+}
+
+// UploadNew is storage.UploadNew in one step.
+func (s *Store) UploadNew(ctx context.Context, url string, write func(io.Writer) error) error {
+	return s.upload(ctx, url, storage.PutOptions{IfAbsent: true}, write)
+}
+
+func (s *Store) upload(ctx context.Context, url string, options storage.PutOptions, write func(io.Writer) error) error {
 	var body bytes.Buffer
 	if err := write(&body); err != nil {
 		return err
 	}
-	_, err := s.Put(ctx, url, body.Bytes(), storage.PutOptions{})
+	_, err := s.Put(ctx, url, body.Bytes(), options)
 	return err
 }
 
