@@ -108,6 +108,15 @@ func TestSize(t *testing.T) {
 	}
 }
 
+func TestVectorOfUnknownCardinality(t *testing.T) {
+	f := create(t, deltatest.Definition{Features: []string{"deletionVectors"}}, in("1", "a"))
+	f.Commit(deltatest.Raw(`{"add":{"path":"b","size":7,"stats":"{\"numRecords\":5}",` +
+		`"deletionVector":{"storageType":"p","pathOrInlineDv":"s3://lake/t/v","sizeInBytes":40}}}`))
+	if diff := cmp.Diff(rowcount.Tally{Rows: 10, FilesWithoutStats: 1}, f.report(0).Size.Tally); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestVacuum(t *testing.T) {
 	gone, old, recent := in("1", "_p=1/gone"), in("1", "_p=1/old"), in("1", "_p=1/recent")
 	f := create(t, deltatest.Definition{

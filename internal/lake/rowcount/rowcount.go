@@ -32,8 +32,8 @@ func FromLog(snapshot *deltalog.Snapshot) (tally Tally) {
 			if file.DeletionVector != nil {
 				deleted = file.DeletionVector.Cardinality
 			}
-			tally.DeletedRows += deleted
-			if file.Rows < 0 {
+			tally.DeletedRows += max(deleted, 0)
+			if file.Rows < 0 || deleted < 0 { // Either count may be unknown.
 				tally.FilesWithoutStats++
 			} else {
 				tally.Rows += file.Rows - deleted
