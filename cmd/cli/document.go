@@ -41,6 +41,8 @@ type result struct {
 	Report       *inspect.Report      `json:"report,omitzero"`
 	Commits      []deltalog.Commit    `json:"commits,omitzero"`
 
+	// cause is the error that Error words.
+	cause       error
 	onRefusal   sync.RefusalPolicy
 	interrupted bool
 }
@@ -55,7 +57,7 @@ func newResult(t table) *result { return &result{table: t, Warnings: []string{}}
 
 // end records how the work on a table ended.
 func (r *result) end(ctx context.Context, err error) *result {
-	r.ExitCode = exitCodeOf(err)
+	r.ExitCode, r.cause = exitCodeOf(err), err
 	if err == nil {
 		return r
 	}
@@ -63,7 +65,7 @@ func (r *result) end(ctx context.Context, err error) *result {
 	if r.interrupted {
 		err = errInterrupted
 	}
-	cause := strings.TrimPrefix(err.Error(), r.Location+": ")
+	cause := terminal.Shorten(strings.TrimPrefix(err.Error(), r.Location+": "))
 	r.Error = &failure{Kind: r.ExitCode.kind(), Message: r.Name + ": " + r.asTyped(cause)}
 	r.Error.Refusal, _ = errors.AsType[*sync.Refusal](err)
 	return r
@@ -71,7 +73,7 @@ func (r *result) end(ctx context.Context, err error) *result {
 
 func (r *result) warn(warnings ...string) {
 	for _, warning := range warnings {
-		r.Warnings = append(r.Warnings, r.asTyped(warning))
+		r.Warnings = append(r.Warnings, r.asTyped(terminal.Shorten(warning)))
 	}
 }
 
@@ -101,10 +103,14 @@ func (a *app) printError(message string) {
 	a.console.Message(terminal.Red.Of("error:"), terminal.Text(" "+message))
 }
 
+func (a *app) printWarning(message string) {
+	a.console.Message(terminal.Yellow.Of("warning:"), terminal.Text(" "+message))
+}
+
 // report shows a result, and adds it to the document.
 func (a *app) report(r *result, text printer) {
 	for _, warning := range r.Warnings {
-		a.console.Message(terminal.Yellow.Of("warning:"), terminal.Text(" "+r.Name+": "+warning))
+		a.printWarning(r.Name + ": " + warning)
 	}
 	a.print(func(w *terminal.Writer) { text(w, r) })
 	// Drift is a result, and an interruption is reported once for all tables.
@@ -123,12 +129,12 @@ func (a *app) finish(err error) exitCode {
 	a.summarizeFailures()
 	d.ExitCode = exitCodeOf(err)
 	if err != nil {
-		d.Error = &failure{Kind: d.ExitCode.kind(), Message: err.Error()}
+		d.Error = &failure{Kind: d.ExitCode.kind(), Message: terminal.Shorten(err.Error())}
 		a.printError(d.Error.Message)
 	}
 	d.ExitCode = d.exitCode()
 	var encoding error
-	if a.json {
+	if a.json && !a.watching {
 		a.console.Result(func(w *terminal.Writer) { encoding = w.JSON(d) })
 	}
 	err = errors.Join(encoding, a.console.Close())

@@ -27,15 +27,16 @@ func addNamingFlags(cmd *cobra.Command) {
 	addChoice(cmd, "catalog", "`KIND` of catalog: glue (the default on S3), athena, or file (local default)",
 		"glue", "athena", "file")
 	flags.String("catalog-id", "", "use the Glue catalog of this AWS `ACCOUNT`")
-	addChoice(cmd, "format", "`KIND` of table: symlink (the default), or native for Athena's Delta reader",
-		"symlink", "native")
+	addChoice(cmd, "format", "`KIND` of table: symlink (the default), iceberg, or native for Athena's Delta reader",
+		"symlink", "iceberg", "native")
 	flags.String("config", "", "read settings and rules from this YAML `FILE`, local or on S3")
 }
 
 // addServingFlags adds the settings that decide whether a table is refused.
 func addServingFlags(cmd *cobra.Command) {
 	cmd.Flags().Bool("strict", false, "refuse a table rather than leave out a column")
-	cmd.Flags().Bool("materialize", false, "serve plain copies of files that engines would misread")
+	cmd.Flags().
+		Bool("materialize", false, "serve plain copies of files that engines would misread, until --materialize=false")
 }
 
 func addAthenaFlags(cmd *cobra.Command) {
@@ -43,12 +44,20 @@ func addAthenaFlags(cmd *cobra.Command) {
 	cmd.Flags().String("output-location", "", "have Athena keep results at this S3 `URL`")
 }
 
-func addKMSFlag(cmd *cobra.Command) {
+// addWriteFlags adds the settings that a bucket's policy may demand of a write.
+func addWriteFlags(cmd *cobra.Command) {
 	cmd.Flags().String("kms-key-id", "", "encrypt what is written to S3 with this KMS `KEY`")
+	cmd.Flags().Bool("sse-s3", false, "ask for S3's own encryption in each write")
+	cmd.Flags().Bool("bucket-owner-full-control", false, "give each write the ACL of that name")
 }
 
 func addRecursiveFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolP("recursive", "r", false, "take every table under each TABLE, or under the config file's rules")
+}
+
+func isRecursive(cmd *cobra.Command) bool {
+	recursive, _ := cmd.Flags().GetBool("recursive")
+	return recursive
 }
 
 func addChoice(cmd *cobra.Command, name, usage string, choices ...string) {
@@ -59,7 +68,7 @@ func addChoice(cmd *cobra.Command, name, usage string, choices ...string) {
 
 // tableName is the name that this run gives to every table, if it gives one.
 func tableName(cmd *cobra.Command) string {
-	flag := cmd.Flag("table").Value.String()
+	flag, _ := cmd.Flags().GetString("table")
 	return cmp.Or(strings.TrimSpace(flag), strings.TrimSpace(os.Getenv("DELTASYNC_TABLE")))
 }
 
@@ -71,7 +80,7 @@ func oneArgument(cmd *cobra.Command, args []string) error {
 }
 
 func someArguments(cmd *cobra.Command, args []string) error {
-	if recursive, _ := cmd.Flags().GetBool("recursive"); len(args) == 0 && !recursive {
+	if len(args) == 0 && !isRecursive(cmd) {
 		return fmt.Errorf("%s needs a TABLE, such as s3://lake/orders or a local folder", cmd.Name())
 	}
 	return nil
@@ -118,13 +127,22 @@ func (v timeValue) Set(text string) (err error) {
 // durationValue takes a bare number for seconds, as timeout(1) does.
 type durationValue struct{ duration *time.Duration }
 
-func (v durationValue) Type() string   { return "duration" }
-func (v durationValue) String() string { return v.duration.String() }
+func (v durationValue) Type() string { return "duration" }
+
+func (v durationValue) String() string {
+	if *v.duration == 0 {
+		return ""
+	}
+	return v.duration.String()
+}
 
 func (v durationValue) Set(text string) (err error) {
 	*v.duration, err = time.ParseDuration(text)
 	if err != nil {
 		*v.duration, err = time.ParseDuration(text + "s")
+	}
+	if err != nil {
+		*v.duration, err = timestamp.ParseDuration(text)
 	}
 	if err != nil || *v.duration < 0 {
 		return errors.New("write a length of time like 30s, 5m or 2h")

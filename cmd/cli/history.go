@@ -27,7 +27,8 @@ commit's file was written.`,
 				return usagef("--limit cannot be negative; give 0 for all commits")
 			}
 			return a.oneTable(cmd, args[0], func(ctx context.Context, r *result) (err error) {
-				r.Commits, err = deltalog.New(a.connector.Store(r.Location), r.Location).History(ctx, limit)
+				store := a.connector.StoreFor(r.Location, r.access)
+				r.Commits, err = deltalog.New(store, r.Location).History(ctx, limit)
 				return err
 			}, func(w *terminal.Writer, r *result) { printHistory(w, r, limit) })
 		}),

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/inspect"
 	"github.com/deltasync/deltasync/internal/lake/terminal"
 )
@@ -28,7 +27,7 @@ the table's whole folder, and changes nothing.`,
 		Args: oneArgument,
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
 			return a.oneTable(cmd, args[0], func(ctx context.Context, r *result) (err error) {
-				syncer := a.connector.Syncer(r.Location, config.Access{})
+				syncer := a.connector.Syncer(r.Location, r.access)
 				r.Report, err = inspect.Table(ctx, syncer, r.Location, time.Now())
 				if err == nil {
 					r.warn(r.Report.Warnings...)

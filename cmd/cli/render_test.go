@@ -14,7 +14,7 @@ import (
 )
 
 func TestAsTyped(t *testing.T) {
-	orders, err := parseTable("$lake/orders/")
+	orders, err := parseLocation("$lake/orders/")
 	if err != nil {
 		t.Fatal(err)
 	}

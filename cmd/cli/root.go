@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +23,9 @@ type app struct {
 	// connector is nil until cobra has accepted the command line.
 	connector *connect.Connector
 	// several says that the command works on more than one table, or might have.
-	several  bool
+	several bool
+	// watching says that results are logged as they come, in place of a document.
+	watching bool
 	document document
 }
 
@@ -53,8 +57,21 @@ func execute(ctx context.Context, console *terminal.Console, args []string) exit
 // run makes a command's body. Any error from outside a body is a usage mistake.
 func (a *app) run(body func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		a.aws.OnRetry = a.retryWarner()
 		a.connector = connect.New(a.aws)
 		return body(cmd, args)
+	}
+}
+
+// retryWarner says why nothing moves, but only once for all the requests that time out together.
+func (a *app) retryWarner() func(message string) {
+	const quiet = 10 * time.Second
+	var warned atomic.Int64
+	return func(message string) {
+		period := time.Now().UnixNano() / int64(quiet)
+		if warned.Swap(period) != period {
+			a.printWarning(message)
+		}
 	}
 }
 
@@ -66,7 +83,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `deltasync keeps a Delta table's symlink manifests, catalog table and partitions
 in step with its log, so that Athena, Trino and Redshift Spectrum can query it.
 
-TABLE is an s3://, s3a://, s3n:// or file:// URL, or a local path.
+TABLE is an s3://, s3a://, s3n:// or file:// URL, a local path, or
+glue:DATABASE.TABLE for the Delta table that a table in Glue reads.
 
 Exit codes: 0 done, 1 failed, 2 usage, 3 refused, 4 drift found.`,
 		Example: `  deltasync inspect s3://lake/orders
@@ -95,6 +113,7 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 refused, 4 drift found.`,
 	global.StringVar(&a.aws.Profile, "profile", "", "use the AWS profile `NAME`")
 	global.StringVar(&a.aws.Region, "region", "", "use the AWS region `NAME`")
 	global.Var(endpointValue{&a.aws.Endpoint}, "endpoint-url", "send AWS requests to `URL`, such as LocalStack's")
+	global.Bool("requester-pays", false, "pay for the requests to a Requester Pays bucket")
 
 	cobra.EnableCommandSorting = false
 	root.AddCommand(a.syncCommand(), a.verifyCommand(), a.statusCommand(), a.ddlCommand(),

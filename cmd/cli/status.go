@@ -43,7 +43,7 @@ is refused or 1 if the time runs out.`,
 				do = perJob(a.statusOfJob)
 			}
 			// The rows can be aligned only once all are known.
-			err := a.eachTable(cmd, args, do, func(*terminal.Writer, *result) {})
+			err := a.eachTable(cmd, args, do, printNothing)
 			a.print(func(w *terminal.Writer) { printStatus(w, a.document.Results, a.several) })
 			return err
 		}),
@@ -66,7 +66,10 @@ func (a *app) statusOfJob(ctx context.Context, job config.Job, r *result) error 
 // statusOfAll reports on all that is published of a table, and on what the
 // settings call for that is not.
 func (a *app) statusOfAll(ctx context.Context, t table) (results []*result) {
-	rows, err := a.connector.Syncer(t.Location, config.Access{}).Status(ctx, t.Location, sync.Target{})
+	if t.inGlue != nil {
+		return perJob(a.statusOfJob)(ctx, t)
+	}
+	rows, err := a.connector.Syncer(t.Location, t.access).Status(ctx, t.Location, sync.Target{})
 	if err != nil {
 		return []*result{newResult(t).end(ctx, err)}
 	}

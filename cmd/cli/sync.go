@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ const leaseWait = 2 * time.Minute
 
 func (a *app) syncCommand() *cobra.Command {
 	var asked sync.Options
+	var interval time.Duration
 	cmd := &cobra.Command{
 		Use:   "sync TABLE...",
 		Short: "Publish a table's manifests, catalog table and partitions",
@@ -27,27 +29,30 @@ func (a *app) syncCommand() *cobra.Command {
 its partitions. Only what has changed is written, and a table that cannot be
 served with the right rows is refused.
 
-The catalog table's name is remembered for later runs; the other flags are not.
-With --version or --timestamp, a second table is pinned beside the live one.`,
+The catalog table's name and --materialize are remembered for later runs; the
+other flags are not. With --version or --timestamp, a second table is pinned
+beside the live one. With --watch, it follows the tables until it is stopped.`,
 		Example: `  deltasync sync ./orders
   deltasync sync s3://lake/orders --database sales --dry-run
   deltasync sync s3://lake --recursive --config deltasync.yaml
-  deltasync sync s3://lake/orders --timestamp 2024-06-30 --table orders_june`,
+  deltasync sync s3://lake --recursive --watch 10s
+  deltasync sync glue:sales.orders --timestamp yesterday --table orders_before`,
 		Args: someArguments,
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
-			err := preparePin(cmd, asked)
-			if err != nil {
+			if !cmd.Flags().Changed("watch") {
+				return a.syncOnce(cmd, args, asked)
+			}
+			if err := checkWatch(asked, interval); err != nil {
 				return err
 			}
-			return a.eachTable(cmd, args, perJob(func(ctx context.Context, job config.Job, r *result) error {
-				return a.sync(ctx, job, asked, r)
-			}), a.printSync)
+			return a.watch(cmd, args, interval)
 		}),
 	}
 	flags := cmd.Flags()
 	addNamingFlags(cmd)
 	addRecursiveFlag(cmd)
 	flags.BoolVar(&asked.DryRun, "dry-run", false, "print the plan and write nothing")
+	flags.Var(durationValue{&interval}, "watch", "sync again every `INTERVAL` until stopped, and log each change")
 	flags.BoolVar(&asked.Full, "full", false, "compare everything with the log, and mend any drift")
 	flags.Bool("adopt", false, "take over a catalog table made by hand for this Delta table")
 	addServingFlags(cmd)
@@ -55,10 +60,44 @@ With --version or --timestamp, a second table is pinned beside the live one.`,
 	addChoice(cmd, "on-refusal", "`POLICY` for a refused table: freeze its rows (the default), or withdraw them",
 		"freeze", "withdraw")
 	flags.Var(versionValue{&asked.Version}, "version", "pin the table named by --table at Delta version `N`")
-	flags.Var(timeValue{&asked.Timestamp}, "timestamp", "pin it as it was at `TIME`, in UTC unless a zone is given")
-	addKMSFlag(cmd)
+	flags.Var(
+		timeValue{&asked.Timestamp},
+		"timestamp",
+		"pin it as it was at `TIME`: a date (UTC), '2h ago' or yesterday",
+	)
+	addWriteFlags(cmd)
 	addAthenaFlags(cmd)
 	return cmd
+}
+
+func (a *app) syncOnce(cmd *cobra.Command, args []string, asked sync.Options) error {
+	if err := preparePin(cmd, asked); err != nil {
+		return err
+	}
+	found, err := a.findTables(cmd, args)
+	if err != nil {
+		return err
+	}
+	ctx, claimed := cmd.Context(), claims{}
+	queueNamesakes(found.tables)
+	a.workThrough(ctx, found.tables, a.syncWork(cmd, found, asked), func(r *result) {
+		if clash := claimed.check(r); clash != nil {
+			r.Plan.Refusal = clash
+			r.end(ctx, clash)
+		}
+		a.report(r, a.printSync)
+	})
+	return nil
+}
+
+func (a *app) syncWork(cmd *cobra.Command, found *selection, asked sync.Options) work {
+	return perJob(func(ctx context.Context, job config.Job, r *result) error {
+		err := a.sync(ctx, job, asked, r)
+		if err == nil && cmd.Flags().Changed("format") {
+			r.warn(whoFollows(r.Plan)...)
+		}
+		return err
+	})
 }
 
 // preparePin keeps a config file from lending a pin a live table's name or format.
@@ -80,23 +119,28 @@ func preparePin(cmd *cobra.Command, asked sync.Options) error {
 func (a *app) sync(ctx context.Context, job config.Job, asked sync.Options, r *result) error {
 	o := job.Options
 	o.Full, o.DryRun = asked.Full, asked.DryRun
-	o.Version, o.Timestamp = asked.Version, asked.Timestamp
+	o.Version, o.Timestamp = cmp.Or(asked.Version, o.Version), asked.Timestamp
 	if o.Timestamp.After(time.Now()) {
 		r.warn(terminal.Time(o.Timestamp) + " UTC is in the future, so this pins the newest version")
 	}
 	err := a.runWithLease(ctx, r, o, a.connector.Syncer(r.Location, job.Access).Sync)
-	if err == nil && createsNativeEntry(r.Plan) {
-		r.warn("the Lambda keeps a native entry current only if its settings or rules name that entry too")
-	}
 	if errors.Is(err, deltalog.ErrNotATable) && !a.several {
 		return fmt.Errorf("%w, or add --recursive for the tables below it", err)
 	}
 	return err
 }
 
-func createsNativeEntry(plan *sync.Plan) bool {
-	return plan.Target.Format == ddl.Native && plan.Target.Catalog != sync.File &&
-		plan.PreviousVersion == sync.NoVersion
+// whoFollows says what keeps a new entry current that was asked for by a flag, which the Lambda does not see.
+func whoFollows(plan *sync.Plan) []string {
+	const lambda = "; the Lambda does that if its format setting or a rule names this entry"
+	switch {
+	case plan.Target.Catalog == sync.File || plan.PreviousVersion != sync.NoVersion:
+	case plan.Target.Format == ddl.Native:
+		return []string{"Athena reads new commits by itself, and only a change of columns needs another sync" + lambda}
+	case plan.Target.Format == ddl.Iceberg:
+		return []string{"queries see a new commit once a sync with --format iceberg has followed it" + lambda}
+	}
+	return nil
 }
 
 // operation is a Syncer's Sync or Unpublish.
@@ -104,11 +148,11 @@ type operation func(ctx context.Context, table string, o sync.Options) (*sync.Pl
 
 // runWithLease runs a sync or an unpublish, and says so if it has to wait for the lease.
 func (a *app) runWithLease(ctx context.Context, r *result, o sync.Options, run operation) error {
-	if !a.several {
+	if !a.several && !a.watching {
 		o.Progress = func(p sync.Progress) { a.console.Progress(describeProgress(p)) }
 	}
 	plan, err := run(ctx, r.Location, o)
-	if errors.Is(err, sync.ErrBusy) {
+	if errors.Is(err, sync.ErrBusy) && !a.watching {
 		notice := "another run is at work; waiting up to " + terminal.Duration(leaseWait) + " for its lease"
 		a.console.Message(terminal.Text(r.Name + ": " + notice))
 		o.Wait = leaseWait
@@ -132,16 +176,28 @@ func (a *app) printSync(w *terminal.Writer, r *result) {
 	case plan.Refusal != nil:
 		a.printRefused(w, r)
 	case r.Error != nil:
-	case plan.Empty() && plan.Version == plan.PreviousVersion:
-		w.Linef("%s is up to date: %s serves version %d.", r.Name, targetName(plan.Target), plan.Version)
+	case !changed(r):
+		w.Line(terminal.Text(describeSync(r)))
 	case r.DryRun:
 		a.printPlan(w, r, fmt.Sprintf("would publish version %d as %s", plan.Version, describeTarget(plan)))
 	case a.several:
-		w.Linef("%s: published version %d as %s: %s.",
-			r.Name, plan.Version, targetName(plan.Target), summarize(plan, done))
+		w.Line(terminal.Text(describeSync(r)))
 	default:
 		printSummary(w, r)
 	}
+}
+
+func changed(r *result) bool {
+	return r.Error == nil && r.Plan != nil && (!r.Plan.Empty() || r.Plan.Version != r.Plan.PreviousVersion)
+}
+
+// describeSync says in one line what a sync that succeeded has done.
+func describeSync(r *result) string {
+	plan, name := r.Plan, targetName(r.Plan.Target)
+	if !changed(r) {
+		return fmt.Sprintf("%s is up to date: %s serves version %d.", r.Name, name, plan.Version)
+	}
+	return fmt.Sprintf("%s: published version %d as %s: %s.", r.Name, plan.Version, name, summarize(plan, done))
 }
 
 // printRefused says what readers of a refused table get now. The reason goes to stderr.

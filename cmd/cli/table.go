@@ -8,6 +8,7 @@ import (
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/inventory"
 	"github.com/deltasync/deltasync/storage"
 )
 
@@ -17,6 +18,11 @@ type table struct {
 	Name     string `json:"table"`
 	Location string `json:"location"`
 
+	// inGlue is the catalog table that a glue: argument names.
+	inGlue *inventory.Table
+	access config.Access
+	// after holds the places, in a run, of the tables that have to finish first.
+	after []int
 	// jobs holds the settings for each of its catalog tables.
 	jobs []config.Job
 	// warning and err say what went wrong before any work on it began.
@@ -24,7 +30,7 @@ type table struct {
 	err     error
 }
 
-func parseTable(arg string) (table, error) {
+func parseLocation(arg string) (table, error) {
 	location, err := deltalog.ParseLocation(arg)
 	if err != nil {
 		return table{}, usageError{err}
@@ -34,7 +40,7 @@ func parseTable(arg string) (table, error) {
 
 // folder is the table's name in a form that a path can follow.
 func (t table) folder() string {
-	if !storage.IsLocal(t.Location) {
+	if _, inGlue := cutGluePrefix(t.Name); inGlue || !storage.IsLocal(t.Location) {
 		return t.Location
 	}
 	isSlash := func(r rune) bool { return r == '/' || r == filepath.Separator }

@@ -33,7 +33,7 @@ its config file excludes the table.`,
 	}
 	addNamingFlags(cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print what would be removed, and remove nothing")
-	addKMSFlag(cmd)
+	addWriteFlags(cmd)
 	addAthenaFlags(cmd)
 	return cmd
 }

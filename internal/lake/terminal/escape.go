@@ -52,11 +52,16 @@ func Escape(text string) string {
 }
 
 // JSON prints one indented document, which decodes to the text as it was.
-func (w *Writer) JSON(document any) error {
+func (w *Writer) JSON(document any) error { return w.encode(document, "  ") }
+
+// JSONLine is JSON on one line, for a log.
+func (w *Writer) JSONLine(document any) error { return w.encode(document, "") }
+
+func (w *Writer) encode(document any, indent string) error {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	if err := encoder.Encode(document); err != nil {
 		return err
 	}

@@ -100,6 +100,7 @@ func (w *Writer) Columns(indent string, rows [][]Span) {
 			if widths[i] == 0 {
 				continue
 			}
+			cell.Text = Shorten(cell.Text)
 			padding := strings.Repeat(" ", max(0, widths[i]-width(cell.Text)))
 			if cell.right {
 				spaces += padding
@@ -122,7 +123,7 @@ func columnWidths(rows [][]Span) []int {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			if cells := width(cell.Text); cells <= maxColumn {
+			if cells := width(Shorten(cell.Text)); cells <= maxColumn {
 				widths[i] = max(widths[i], cells)
 			} else {
 				widths[i] = max(widths[i], 1)

@@ -13,16 +13,28 @@ import (
 	"time"
 )
 
-var errUnknown = errors.New("not a date; write it like 2024-01-02, 2024-01-02 15:04:05 or 2024-01-02T15:04:05+01:00")
+var errUnknown = errors.New("not a date; write it like 2024-01-02, 2024-01-02 15:04:05, " +
+	"2024-01-02T15:04:05+01:00, '2h ago' or yesterday")
 
 const maxBytes = 100
 
-// Parse reads a date, a date and time, or an epoch. It is UTC unless the text
-// gives a zone, and a date alone is the start of that day.
-func Parse(text string) (time.Time, error) {
+// Parse reads a date, a date and time, an epoch, or a time such as "2h ago". It is UTC
+// unless the text gives a zone, and a date alone, "yesterday" too, is the start of that day.
+func Parse(text string) (time.Time, error) { return parse(text, time.Now()) }
+
+func parse(text string, now time.Time) (time.Time, error) {
 	text = strings.Join(strings.Fields(strings.Trim(text, "\ufeff'\" \t\r\n")), " ")
 	if len(text) > maxBytes {
 		return time.Time{}, errUnknown
+	}
+	if strings.EqualFold(text, "now") {
+		return now.UTC(), nil
+	}
+	if m := match(`^(.+) ago$`, text); m != nil {
+		return parseAgo(m[1], now)
+	}
+	if m := match(`^(today|yesterday)(,? .*)?$`, text); m != nil {
+		return parseNamedDay(m[1], m[2], now)
 	}
 	if m := match(`^(@?)(\d+)(?:\.(\d+))?$`, text); m != nil {
 		return parseNumber(m[1] != "", m[2], m[3])

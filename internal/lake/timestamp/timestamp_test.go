@@ -62,7 +62,7 @@ func TestRefusals(t *testing.T) {
 		"17042078456":                    "not a date",
 		"2024-01":                        "not a date",
 		"Jan 2":                          "not a date",
-		"yesterday":                      "not a date",
+		"last week":                      "not a date",
 		"":                               "not a date",
 		strings.Repeat("1", 1<<20):       "not a date",
 	} {

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// glueName identifies a table in Glue.
+type glueName struct {
+	catalogID string
+	name      ddl.Name
+}
+
+func glueNameOf(t sync.Target) glueName { return glueName{t.CatalogID, entry.Name(t)} }
+
+// queueNamesakes makes tables that may ask for one name take turns, so that the first always gets it.
+func queueNamesakes(tables []table) {
+	last := map[glueName]int{}
+	for i, t := range tables {
+		for _, job := range t.jobs {
+			target := entry.Merge(job.Options.Target, entry.Default(t.Location))
+			if target.Catalog == sync.File {
+				continue
+			}
+			if earlier, asked := last[glueNameOf(target)]; asked && earlier != i {
+				tables[i].after = append(tables[i].after, earlier)
+			}
+			last[glueNameOf(target)] = i
+		}
+	}
+}
+
+// claims holds the names that a dry run would have given out, and to which table.
+type claims map[glueName]table
+
+// check refuses, as the real run would, a dry run's plan to create a table under a name that is claimed.
+func (c claims) check(r *result) *sync.Refusal {
+	plan := r.Plan
+	creates := r.Error == nil && plan != nil && plan.Table != nil && plan.Table.Action == sync.Create
+	if !r.DryRun || !creates || plan.Target.Catalog == sync.File {
+		return nil
+	}
+	name := glueNameOf(plan.Target)
+	first, claimed := c[name]
+	if !claimed || first.Location == r.Location {
+		c[name] = r.table
+		return nil
+	}
+	return &sync.Refusal{
+		Cause:   sync.NotOurs,
+		Reason:  fmt.Sprintf("%s would get the name %s first", first.Name, name.name),
+		Remedy:  "give one of them another name with --database or --table, or with a rule",
+		Version: plan.Version,
+	}
+}

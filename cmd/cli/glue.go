@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/inventory"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// gluePrefix starts a TABLE that is given by its name in Glue.
+const gluePrefix = "glue:"
+
+// cutGluePrefix takes the prefix in any case, as it does a URL's scheme.
+func cutGluePrefix(arg string) (name string, ok bool) {
+	name, ok = strings.CutPrefix(strings.ToLower(strings.TrimSpace(arg)), gluePrefix)
+	return strings.TrimPrefix(name, "//"), ok
+}
+
+// parseName reads DATABASE.TABLE, also as it stands in a query.
+func parseName(text string) (name ddl.Name, ok bool) {
+	parts := strings.Split(strings.ToLower(text), ".")
+	for i, part := range parts {
+		parts[i] = strings.Trim(part, "\"` ")
+	}
+	if len(parts) == 3 && parts[0] == "awsdatacatalog" {
+		parts = parts[1:]
+	}
+	if len(parts) != 2 || parts[0] == "" || parts[1] == "" {
+		return ddl.Name{}, false
+	}
+	return ddl.Name{Database: parts[0], Table: parts[1]}, true
+}
+
+// lookUp finds the Delta table that a table in Glue reads. Any failure is that table's alone.
+func (a *app) lookUp(ctx context.Context, arg string, name ddl.Name, catalogID string) table {
+	t := table{Name: arg, Location: gluePrefix + name.String()}
+	glue, err := a.openCatalog(ctx, sync.Target{Catalog: sync.Glue, CatalogID: catalogID})
+	var stored *catalog.Table
+	if err == nil {
+		stored, err = glue.Table(ctx, name)
+	}
+	if errors.Is(err, catalog.ErrNotFound) {
+		err = fmt.Errorf("there is no table %s in Glue in %s; check the name and --region", name, glue.Region())
+	}
+	if err != nil {
+		t.err = err
+		return t
+	}
+	found := inventory.Describe(catalogID, stored)
+	if found.Location == "" {
+		t.err = errors.New("it is neither a native Delta table nor a table over a Delta table's manifests; " +
+			"give the Delta table's location")
+		return t
+	}
+	t.Location, t.inGlue = found.Location, &found
+	return t
+}
+
+func (a *app) openCatalog(ctx context.Context, target sync.Target) (catalog.Catalog, error) {
+	return a.connector.Syncer("", config.Access{}).OpenCatalog(ctx, target)
+}
+
+// namesTarget reports whether the flags say which catalog table is meant. A glue:
+// argument then stands only for its Delta table, as when it is given a pin.
+func namesTarget(cmd *cobra.Command) bool {
+	return cmd.Flags().Changed("table") || cmd.Flags().Changed("format") || cmd.Flags().Changed("database")
+}
+
+// jobFor returns the job of a table in Glue, with the settings of the job that is most like it.
+func jobFor(found inventory.Table, jobs []config.Job) config.Job {
+	job := jobs[0]
+	for _, other := range jobs {
+		if other.Options.Format == found.Target.Format {
+			job = other
+		}
+	}
+	job.Options = found.Options(job.Options)
+	return job
+}

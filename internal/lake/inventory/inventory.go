@@ -1,0 +1,132 @@
+// Package inventory sees a lake from the side of its Glue catalog: which tables there are,
+// and which Delta table each of them reads.
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	gosync "sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/sync"
+)
+
+const databasesAtOnce = 8
+
+// Opener is a Syncer's OpenCatalog.
+type Opener func(ctx context.Context, target sync.Target) (catalog.Catalog, error)
+
+// lister is a catalog that holds many tables.
+type lister interface {
+	Databases(ctx context.Context) ([]string, error)
+	Tables(ctx context.Context, database string) ([]*catalog.Table, error)
+}
+
+// Database names a database of the caller's own catalog, or of the one with CatalogID.
+type Database struct{ CatalogID, Name string }
+
+// DatabaseOf returns the database of a complete target.
+func DatabaseOf(t sync.Target) Database { return Database{t.CatalogID, t.Database} }
+
+// Inventory lists each database once, when it is first asked for. It is safe for concurrent use.
+type Inventory struct {
+	open      Opener
+	databases cache[string, []Database]
+	tables    cache[Database, []Table]
+}
+
+// New does no I/O.
+func New(open Opener) *Inventory { return &Inventory{open: open} }
+
+func (i *Inventory) glue(ctx context.Context, catalogID string) (lister, error) {
+	c, err := i.open(ctx, sync.Target{Catalog: sync.Glue, CatalogID: catalogID})
+	if err != nil {
+		return nil, err
+	}
+	if l, ok := c.(lister); ok {
+		return l, nil
+	}
+	return nil, fmt.Errorf("a %T cannot list its tables", c)
+}
+
+// Databases returns the databases of a catalog that the caller may see.
+func (i *Inventory) Databases(ctx context.Context, catalogID string) ([]Database, error) {
+	return i.databases.get(catalogID, func() (databases []Database, _ error) {
+		glue, err := i.glue(ctx, catalogID)
+		if err != nil {
+			return nil, err
+		}
+		names, err := glue.Databases(ctx)
+		for _, name := range slices.Sorted(slices.Values(names)) {
+			databases = append(databases, Database{catalogID, name})
+		}
+		return databases, err
+	})
+}
+
+// Tables returns those tables of a database that read a Delta table, in order of name.
+func (i *Inventory) Tables(ctx context.Context, database Database) ([]Table, error) {
+	return i.tables.get(database, func() (tables []Table, _ error) {
+		glue, err := i.glue(ctx, database.CatalogID)
+		if err != nil {
+			return nil, err
+		}
+		all, err := glue.Tables(ctx, database.Name)
+		for _, stored := range all {
+			if t := Describe(database.CatalogID, stored); t.Location != "" {
+				tables = append(tables, t)
+			}
+		}
+		slices.SortFunc(tables, func(a, b Table) int { return cmp.Compare(a.Target.Table, b.Target.Table) })
+		return tables, err
+	})
+}
+
+// Search returns the tables of several databases, in their order. With an error
+// come the tables of the databases that could be listed.
+func (i *Inventory) Search(ctx context.Context, databases []Database) ([]Table, error) {
+	tables, errs := make([][]Table, len(databases)), make([]error, len(databases))
+	var workers errgroup.Group
+	workers.SetLimit(databasesAtOnce)
+	for n, database := range databases {
+		workers.Go(func() error {
+			tables[n], errs[n] = i.Tables(ctx, database)
+			return nil
+		})
+	}
+	err := errors.Join(workers.Wait(), cmp.Or(errs...))
+	return slices.Concat(tables...), err
+}
+
+// SearchAll is Search for every database of a catalog.
+func (i *Inventory) SearchAll(ctx context.Context, catalogID string) ([]Table, error) {
+	databases, err := i.Databases(ctx, catalogID)
+	if err != nil {
+		return nil, err
+	}
+	return i.Search(ctx, databases)
+}
+
+// cache loads the value of each key once.
+type cache[K comparable, V any] struct {
+	mutex gosync.Mutex
+	loads map[K]func() (V, error)
+}
+
+func (c *cache[K, V]) get(key K, load func() (V, error)) (V, error) {
+	c.mutex.Lock()
+	if c.loads == nil {
+		c.loads = map[K]func() (V, error){}
+	}
+	if c.loads[key] == nil {
+		c.loads[key] = gosync.OnceValues(load)
+	}
+	once := c.loads[key]
+	c.mutex.Unlock()
+	return once()
+}

@@ -1,0 +1,69 @@
+package inventory
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/layout"
+	"github.com/deltasync/deltasync/internal/table/catalogtable"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// Table is a table in Glue, with the Delta table that it reads.
+type Table struct {
+	// Target leaves Catalog empty, since Glue and Athena reach the same tables.
+	Target sync.Target
+	// Location is the Delta table's URL, and empty for a table that reads none.
+	Location string
+	// Ours says that the table carries deltasync's marker. Only then are TableID and Pin known.
+	Ours    bool
+	TableID string
+	Pin     *int64
+	// Definition is the table as the catalog holds it.
+	Definition ddl.Table
+}
+
+// Describe works out which Delta table a catalog table reads.
+func Describe(catalogID string, stored *catalog.Table) Table {
+	t := Table{Definition: stored.Table, Target: sync.Target{
+		CatalogID: catalogID, Database: stored.Name.Database, Table: stored.Name.Table, Format: stored.Format,
+	}}
+	if marker := catalogtable.MarkerOf(stored); marker.Location != "" {
+		t.Ours, t.Location, t.TableID, t.Pin = true, marker.Location, marker.TableID, marker.Pin
+		t.Target.Format = marker.Format()
+		return t
+	}
+	folder, overManifests := strings.CutSuffix(strings.TrimRight(stored.Location, "/"), "/"+layout.Manifests)
+	readsDelta := stored.Format == ddl.Native || stored.Format == ddl.Symlink && overManifests
+	// Without a scheme, the location would be taken for a path on this machine.
+	if readsDelta && strings.Contains(folder, ":") {
+		t.Location, _ = deltalog.ParseLocation(folder)
+	}
+	return t
+}
+
+// Name is the table's name in its catalog.
+func (t Table) Name() ddl.Name { return entry.Name(t.Target) }
+
+// Live reports whether the table is of the kind that a Delta table has only one of.
+func (t Table) Live() bool { return t.Pin == nil && t.Target.Format == ddl.Symlink }
+
+// Is reports whether a complete target names this table.
+func (t Table) Is(target sync.Target) bool { return entry.SameTable(t.Target, target) }
+
+// Within reports whether the table reads a Delta table at or under a folder.
+func (t Table) Within(folder string) bool {
+	return t.Location == folder || strings.HasPrefix(t.Location, folder+"/")
+}
+
+// Options returns the options of a sync of this table, with the settings that o has besides.
+func (t Table) Options(o sync.Options) sync.Options {
+	o.Target = entry.Merge(t.Target, o.Target)
+	o.Catalog = cmp.Or(o.Catalog, sync.Glue)
+	o.Version = t.Pin
+	return o
+}
