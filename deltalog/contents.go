@@ -74,6 +74,15 @@ func (l *Log) ReadCommit(ctx context.Context, version int64) (*Actions, error) {
 // ReadCommits reads commits in the order given, and ends at the first error. A mark
 // needs only its version. If it has an ETag, the commit must still have it.
 func (l *Log) ReadCommits(ctx context.Context, commits []Mark) iter.Seq2[*Actions, error] {
+	return l.readActions(ctx, commits, wanted{adds: true, removes: true, cdc: true, stats: true})
+}
+
+// ReadRemovals is ReadCommits without the adds, which is much cheaper.
+func (l *Log) ReadRemovals(ctx context.Context, commits []Mark) iter.Seq2[*Actions, error] {
+	return l.readActions(ctx, commits, wanted{removes: true, cdc: true})
+}
+
+func (l *Log) readActions(ctx context.Context, commits []Mark, want wanted) iter.Seq2[*Actions, error] {
 	files := make([]logFile, len(commits))
 	for i, mark := range commits {
 		mark.File = commitName(mark.Version)
@@ -82,7 +91,7 @@ func (l *Log) ReadCommits(ctx context.Context, commits []Mark) iter.Seq2[*Action
 	return func(yield func(*Actions, error) bool) {
 		var adds []Add
 		var removes []Remove
-		for b, err := range l.readWhole(ctx, files, wanted{adds: true, removes: true, stats: true}) {
+		for b, err := range l.readWhole(ctx, files, want) {
 			if err != nil {
 				yield(nil, commitError(b, err))
 				return

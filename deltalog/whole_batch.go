@@ -14,7 +14,7 @@ const (
 )
 
 // wanted says which file actions to read whole. The zero value is none.
-type wanted struct{ adds, removes, stats bool }
+type wanted struct{ adds, removes, cdc, stats bool }
 
 // batch is a run of whole actions from one file of the log.
 type batch struct {

@@ -83,7 +83,7 @@ func (p *wholeParser) action(name string) {
 		p.addAction()
 	case name == "remove" && p.want.removes:
 		p.removeAction()
-	case name == "cdc" && p.want.adds:
+	case name == "cdc" && p.want.cdc:
 		p.cdcAction()
 	case name == "protocol":
 		p.Protocol = cmp.Or(p.protocolAction(), p.Protocol)

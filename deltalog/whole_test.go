@@ -95,6 +95,13 @@ func TestACommitIsReadWhole(t *testing.T) {
 	}
 	equal(t, "commit", got, want)
 
+	removals := *want
+	removals.Adds = nil
+	for got, err := range f.ReadRemovals(t.Context(), []deltalog.Mark{{Version: 1}}) {
+		equal(t, "error", err, nil)
+		equal(t, "removals", got, &removals)
+	}
+
 	adds, _ := f.replayed(1)
 	want.Adds[0].Partition = []string{"2020-01-02"}
 	equal(t, "files", adds, want.Adds)
