@@ -35,7 +35,7 @@ func put(ctx context.Context, store storage.Store, url string, body []byte) (won
 	// mayLand says that a try has failed without a clear no.
 	mayLand := false
 	try := func() (bool, error) {
-		_, putErr := store.Put(ctx, url, body, storage.PutOptions{IfAbsent: true})
+		_, putErr := store.Put(ctx, url, body, storage.PutOptions{IfAbsent: true, Durable: true})
 		if putErr == nil {
 			return true, nil
 		}

@@ -1,0 +1,90 @@
+package checkpoint
+
+import (
+	"context"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/deltasync/deltasync/storage"
+)
+
+// kind is a kind of file in the log. They are deleted in this order, so that a
+// clean-up that dies never leaves commits whose checkpoint is gone.
+type kind int
+
+const (
+	commitFile kind = iota
+	// summaryFile is a compacted log or a staged commit, which also goes at the oldest version that is kept.
+	summaryFile
+	checkpointFile
+	sidecarFile
+	kinds
+)
+
+// patterns has every name that may be deleted, with its version as the first group.
+var patterns = [kinds]*regexp.Regexp{
+	commitFile:  regexp.MustCompile(`^(\d{20})\.(?:json|crc)$`),
+	summaryFile: regexp.MustCompile(`^(?:(\d{20})\.\d{20}\.compacted|_staged_commits/(\d{20})\.[\w-]+)\.json$`),
+	checkpointFile: regexp.MustCompile(
+		`^(\d{20})\.checkpoint\.(?:(?:\d{10}\.\d{10}\.)?parquet|[\w-]+\.(?:json|parquet))$`,
+	),
+	sidecarFile: regexp.MustCompile(`^_sidecars/[^/]+\.parquet$`),
+}
+
+// hadoopChecksum matches what Spark writes beside each file on a local disk.
+var hadoopChecksum = regexp.MustCompile(`^(.*/)?\.([^/]+)\.crc$`)
+
+// logFile is a file of the log whose name we know.
+type logFile struct {
+	storage.Info
+	// name is relative to the log. For a Hadoop checksum, it is that of the file that it checks.
+	name    string
+	version int64
+}
+
+// logFiles has the files of each kind, oldest first.
+type logFiles [kinds][]logFile
+
+func (r *run) listLog(ctx context.Context) (files logFiles, _ error) {
+	folder := r.LogURL("")
+	for info, err := range r.Store.List(ctx, storage.Query{Prefix: folder}) {
+		if err != nil {
+			return files, err
+		}
+		name := hadoopChecksum.ReplaceAllString(strings.TrimPrefix(info.URL, folder), "$1$2")
+		if k, version, known := classify(name); known {
+			files[k] = append(files[k], logFile{info, name, version})
+		}
+	}
+	return files, nil
+}
+
+func classify(name string) (_ kind, version int64, known bool) {
+	for k, pattern := range patterns {
+		if groups := pattern.FindStringSubmatch(name); groups != nil {
+			version, err := strconv.ParseInt("0"+strings.Join(groups[1:], ""), 10, 64)
+			return kind(k), version, err == nil
+		}
+	}
+	return 0, 0, false
+}
+
+// before returns what no version from a checkpoint on needs, but for sidecars.
+func (files logFiles) before(checkpoint int64) (old logFiles) {
+	for k := range sidecarFile {
+		for _, f := range files[k] {
+			if f.version < checkpoint || f.version == checkpoint && k == summaryFile {
+				old[k] = append(old[k], f)
+			}
+		}
+	}
+	return old
+}
+
+func (files logFiles) count() (n int) {
+	for _, ofKind := range files {
+		n += len(ofKind)
+	}
+	return n
+}
