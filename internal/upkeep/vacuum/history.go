@@ -66,7 +66,7 @@ func (p *Plan) OldestVersion(ctx context.Context) (int64, error) {
 	commits := slices.DeleteFunc(h.commits, func(commit deltalog.Mark) bool { return commit.Version <= oldest })
 	slices.Reverse(commits)
 	read := t.Pace.Counter("looking for the oldest readable version", 0)
-	for commit, err := range t.Log.ReadCommits(ctx, commits) {
+	for commit, err := range t.Log.ReadRemovals(ctx, commits) {
 		if read(err) != nil {
 			return 0, err
 		}

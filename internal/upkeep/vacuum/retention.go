@@ -50,7 +50,7 @@ func (p *Plan) holdWindow(ctx context.Context) error {
 	}
 	window := h.since(p.Cutoff)
 	read := t.Pace.NoDeadline().Counter("reading recent commits", len(window))
-	for commit, err := range t.Log.ReadCommits(ctx, window) {
+	for commit, err := range t.Log.ReadRemovals(ctx, window) {
 		if read(err) != nil {
 			return err
 		}

@@ -239,6 +239,21 @@ func TestCheckpointThatWasWrittenLongAfterItsCommit(t *testing.T) {
 	})
 }
 
+func TestTombstoneThatOnlyTheOldestCheckpointHas(t *testing.T) {
+	inBucket(t, func(tb *table) {
+		tb.write("a")
+		time.Sleep(30 * day)
+		tb.commit(remove("a"))
+		tb.commit()
+		tb.log.CleanUp(tb.checkpoint())
+		time.Sleep(2 * day)
+		tb.setRetention(day)
+		tb.checkpoint()
+		tb.vacuum(retain(5 * day))
+		tb.vacuum(Options{}, "a")
+	})
+}
+
 func TestRefusals(t *testing.T) {
 	for _, c := range []struct {
 		key, value string
