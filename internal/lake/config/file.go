@@ -208,9 +208,9 @@ func (r *rule) check() error {
 			return err
 		}
 		job := target.job()
-		if job.format() != ddl.Symlink && job.Options.Catalog == sync.Athena {
+		if job.format() == ddl.Native && job.Options.Catalog == sync.Athena {
 			return errorAt(target[formatKey].place,
-				"the %s format cannot be kept through Athena's DDL; add \"catalog: glue\" here", job.format())
+				"a native entry cannot be kept through Athena's DDL; add \"catalog: glue\" here")
 		}
 		for _, other := range jobs {
 			if job.format() == ddl.Symlink && other.format() == ddl.Symlink {

@@ -58,9 +58,8 @@ func TestMistakesAreReportedWithTheirLine(t *testing.T) {
 		"two symlink targets":         {rule + "    targets: [table: a, table: b]", `:2: this rule has two symlink targets`},
 		"targets of one name":         {rule + "    targets: [format: symlink, format: native]", `:2: two targets of this rule have the same name`},
 		"two encryptions":             {"kms-key-id: k\n" + rule + "    sse-s3: true", `:4: sse-s3 cannot go with the KMS key from s3://ops/c.yaml:1`},
-		"Iceberg through Athena":      {"catalog: athena\n" + rule + "    format: Iceberg", `:4: the iceberg format cannot be kept through Athena's DDL`},
 		"Iceberg under the same name": {rule + "    targets: [format: symlink, format: iceberg]", `:2: two targets of this rule have the same name; give one a name like table: "{table}_iceberg"`},
-		"native through Athena":       {"catalog: athena\n" + rule + "    format: native", `:4: the native format cannot be kept through Athena's DDL`},
+		"native through Athena":       {"catalog: athena\n" + rule + "    format: native", `:4: a native entry cannot be kept through Athena's DDL`},
 
 		"too large":           {strings.Repeat("# padding\n", 110_000), `: the file is larger than 1 MiB`},
 		"alias within itself": {"&a {<<: *a}", `more than 100000 values`},

@@ -1,6 +1,7 @@
 package connect_test
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -103,5 +104,20 @@ func TestAccessReachesTheRequests(t *testing.T) {
 		if r.Status != 200 {
 			t.Errorf("%v got %d, so the client that knew the bucket's region was not kept", r, r.Status)
 		}
+	}
+}
+
+func TestStoreKeepsTheShortcutsOfS3(t *testing.T) {
+	const url = "s3://lake/f"
+	server := awstest.New(t)
+	server.Setenv(t)
+	server.S3.Put(url, []byte("footer"))
+	store := connect.New(awsconfig.Options{}).StoreFor(url, config.Access{})
+	if tail, _, err := storage.ReadTail(t.Context(), store, url, 2); string(tail) != "er" || len(server.Requests()) != 1 {
+		t.Errorf("the tail is %q after %v: %v", tail, server.Requests(), err)
+	}
+	err := storage.UploadNew(t.Context(), store, url, func(io.Writer) error { return nil })
+	if !errors.Is(err, storage.ErrConflict) || len(server.Requests("PutObject")) != 1 {
+		t.Errorf("the upload gives %v after %v", err, server.Requests())
 	}
 }

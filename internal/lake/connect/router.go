@@ -47,6 +47,14 @@ func (r *router) ReadAt(ctx context.Context, url string, p []byte, offset int64)
 	return store.ReadAt(ctx, url, p, offset)
 }
 
+func (r *router) ReadTail(ctx context.Context, url string, n int) ([]byte, storage.Info, error) {
+	store, err := r.route(ctx, url)
+	if err != nil {
+		return nil, storage.Info{}, err
+	}
+	return storage.ReadTail(ctx, store, url, n)
+}
+
 func (r *router) List(ctx context.Context, query storage.Query) iter.Seq2[storage.Info, error] {
 	store, err := r.route(ctx, query.Prefix)
 	if err != nil {
@@ -69,6 +77,14 @@ func (r *router) Upload(ctx context.Context, url string, write func(io.Writer) e
 		return err
 	}
 	return store.Upload(ctx, url, write)
+}
+
+func (r *router) UploadNew(ctx context.Context, url string, write func(io.Writer) error) error {
+	store, err := r.route(ctx, url)
+	if err != nil {
+		return err
+	}
+	return storage.UploadNew(ctx, store, url, write)
 }
 
 func (r *router) AbortUploads(ctx context.Context, prefix string) error {
