@@ -1,8 +1,9 @@
 // Package parquet reads and rewrites Parquet files through ranged reads. It knows
 // nothing of Delta.
 //
-// Open reads the footer. A Scan then reads chosen columns row by row, and Rewrite
-// streams a copy with another schema or fewer rows. Both stand on one path:
+// Open reads the footer. A Scan then reads chosen columns row by row, Rewrite
+// streams a copy with another schema or fewer rows, and a Merger joins several
+// files into one. All stand on one path:
 // readAhead fetches bytes, pages checks and decompresses them, reader decodes
 // them into batches of levels and values, and writer makes pages of batches.
 //

@@ -52,7 +52,7 @@ func (f *File) Rewrite(ctx context.Context, w io.Writer, deleted *roaring.Bitmap
 		out.RowGroups = append(out.RowGroups, written)
 		out.NumRows += written.NumRows
 	}
-	return c.writeFooter(out)
+	return c.out.writeFooter(out)
 }
 
 // copying is the state of one Rewrite.
@@ -82,47 +82,57 @@ type keptGroup struct {
 	firstRow, deleted int64
 }
 
-// plan checks and returns the row groups and the chunks that will be read.
-func (c *copying) plan() (groups []keptGroup, chunks []span, err error) {
+func (f *File) keptGroups(deleted *roaring.Bitmap) (groups []keptGroup) {
 	const positions = math.MaxUint32 + 1 // All that a bitmap can hold.
 	var row int64
-	for i := range c.file.footer.RowGroups {
-		g := keptGroup{rowGroup: &c.file.footer.RowGroups[i], firstRow: row}
+	for i := range f.footer.RowGroups {
+		g := keptGroup{rowGroup: &f.footer.RowGroups[i], firstRow: row}
 		row += g.NumRows
-		g.deleted = int64(c.deleted.CardinalityInRange(uint64(min(g.firstRow, positions)), uint64(min(row, positions))))
-		if g.deleted == g.NumRows {
-			continue
+		g.deleted = int64(deleted.CardinalityInRange(uint64(min(g.firstRow, positions)), uint64(min(row, positions))))
+		if g.deleted < g.NumRows {
+			groups = append(groups, g)
 		}
+	}
+	return groups
+}
+
+// plan checks and returns the row groups and the chunks that will be read.
+func (c *copying) plan() (groups []keptGroup, chunks []span, err error) {
+	groups = c.file.keptGroups(c.deleted)
+	for _, g := range groups {
 		for _, l := range c.layout.leaves {
 			if err := c.file.checkChunk(g.rowGroup, l.source); err != nil {
 				return nil, nil, inColumn(l.path, err)
 			}
 			chunks = append(chunks, g.Chunks[l.source.index].Metadata.span())
 		}
-		groups = append(groups, g)
 	}
 	return groups, chunks, nil
 }
 
 func (c *copying) writeGroup(ctx context.Context, g keptGroup) (rowGroup, error) {
 	out := rowGroup{NumRows: g.NumRows - g.deleted, FileOffset: c.out.offset}
-	out.Chunks = make([]chunk, len(c.layout.leaves))
-	for i, l := range c.layout.leaves {
+	for _, l := range c.layout.leaves {
 		start := c.out.offset
 		m, err := c.writeChunk(ctx, g, l)
 		if err != nil {
 			return out, inColumn(l.path, err)
 		}
-		m.Path = l.path
-		if m.DataPageOffset > 0 {
-			m.DictionaryPageOffset = start
-		}
-		m.DataPageOffset += start
-		out.Chunks[i] = chunk{FileOffset: start, Metadata: m}
-		out.TotalByteSize += m.TotalUncompressedSize
-		out.TotalCompressedSize += m.TotalCompressedSize
+		out.add(m, l.path, start)
 	}
 	return out, nil
+}
+
+// add takes a chunk whose offsets count from its start.
+func (g *rowGroup) add(m Metadata, path []string, start int64) {
+	m.Path = path
+	if m.DataPageOffset > 0 {
+		m.DictionaryPageOffset = start
+	}
+	m.DataPageOffset += start
+	g.Chunks = append(g.Chunks, chunk{FileOffset: start, Metadata: m})
+	g.TotalByteSize += m.TotalUncompressedSize
+	g.TotalCompressedSize += m.TotalCompressedSize
 }
 
 // writeChunk returns offsets that count from the chunk's start.
@@ -168,14 +178,14 @@ func (c *copying) newFooter() *footer {
 	return out
 }
 
-func (c *copying) writeFooter(f *footer) error {
+func (c *counter) writeFooter(f *footer) error {
 	encoded, err := encodeThrift(f)
 	if err != nil {
 		return err
 	}
 	encoded = binary.LittleEndian.AppendUint32(encoded, uint32(len(encoded)))
-	if _, err := c.out.Write(append(encoded, magic...)); err != nil {
+	if _, err := c.Write(append(encoded, magic...)); err != nil {
 		return err
 	}
-	return c.out.Flush()
+	return c.Flush()
 }

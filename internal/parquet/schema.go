@@ -44,12 +44,7 @@ type Node struct {
 // Blank replaces the fields of a struct by new ones that are always null, and
 // keeps which of its own values are null. The new fields must be Optional.
 func (n *Node) Blank(fields []*Node) {
-	var guide *field
-	n.eachLeaf(func(leaf *Node) {
-		if guide == nil || leaf.levels.Repetition < guide.levels.Repetition {
-			guide = leaf.source
-		}
-	})
+	guide := n.guide()
 	if guide == nil {
 		return // A file without columns is copied as one.
 	}
@@ -65,6 +60,16 @@ func (n *Node) Retype(like *Node) {
 	}
 	*n = Node{Name: n.Name, ID: n.ID, Optional: true, Shape: like.Shape, Type: like.Type, Children: like.Children}
 	n.eachLeaf(func(leaf *Node) { leaf.source, leaf.blank = guide, &parent })
+}
+
+// guide returns the column that tells most cheaply where a struct is present.
+func (n *Node) guide() (guide *field) {
+	n.eachLeaf(func(leaf *Node) {
+		if guide == nil || leaf.levels.Repetition < guide.levels.Repetition {
+			guide = leaf.source
+		}
+	})
+	return guide
 }
 
 func (n *Node) eachLeaf(visit func(*Node)) {

@@ -30,7 +30,12 @@ type writer struct {
 	// indexWidth is the bits of a dictionary index.
 	indexWidth int
 
-	page                      batch
+	page batch
+	pageBuffers
+}
+
+// pageBuffers holds nothing from one page to the next.
+type pageBuffers struct {
 	compressor                compressor
 	body, scratch, compressed []byte
 }

@@ -1,0 +1,322 @@
+package parquet
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+	"math"
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltasync/deltasync/internal/panics"
+)
+
+const (
+	// A merged row group ends once it holds this much memory.
+	groupBytes = 48 << 20
+	// openPageBytes is shared by the pages that the columns are filling.
+	openPageBytes = 24 << 20
+
+	// A row group beyond any of these stays one of its own, and is never in memory whole.
+	largeGroupBytes      = 16 << 20
+	largeGroupPlainBytes = 48 << 20
+	largeGroupRows       = 1 << 20
+
+	// mergedBy has the form without which parquet-java ignores the bounds of strings.
+	mergedBy = "deltasync version 1"
+)
+
+// Source is a file to be merged.
+type Source struct {
+	File *File
+	// Deleted holds the positions of the rows to leave out.
+	Deleted *roaring.Bitmap
+	// Schema is equal to the merged schema. Holders maps each of its nodes to the node
+	// of File.Schema that has its values. They agree in shape and, after Convert, in
+	// type. A field of a struct that has no holder is null.
+	Schema  *Node
+	Holders map[*Node]*Node
+}
+
+// Merger writes the rows of several files, in order, into one. It decodes and
+// encodes every value, since a file of many small row groups reads no faster than
+// many files. After an error it is of no further use.
+type Merger struct {
+	out     counter
+	columns []*mergedColumn
+	footer  footer
+	buffers *MergeBuffers
+	// rows counts those of the row group that is being filled.
+	rows int64
+}
+
+// NewMerger returns a merger that has written nothing yet.
+func NewMerger(w io.Writer, schema *Node, codec format.CompressionCodec, buffers *MergeBuffers) *Merger {
+	l := newLayout(schema)
+	m := &Merger{buffers: buffers, out: counter{Writer: bufio.NewWriterSize(w, 64<<10)}}
+	_, _ = m.out.Write([]byte(magic)) // It fits the buffer.
+	byType := []format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}}
+	m.footer = footer{
+		Version: 1, Schema: l.elements, CreatedBy: mergedBy,
+		RowGroups: []rowGroup{}, ColumnOrders: slices.Repeat(byType, len(l.leaves)),
+	}
+	outer := outerLevels(nil, schema, 0)
+	for i, each := range l.leaves {
+		m.columns = append(m.columns, newMergedColumn(each, codec, outer[i], openPageBytes/len(l.leaves)))
+	}
+	return m
+}
+
+// outerLevels appends, for each leaf, the definition level at which it is present,
+// or else the outermost list or map that holds it.
+func outerLevels(levels []int32, n *Node, level int32) []int32 {
+	if n.Optional {
+		level++
+	}
+	if n.Shape != Struct {
+		n.eachLeaf(func(*Node) { levels = append(levels, level) })
+		return levels
+	}
+	for _, child := range n.Children {
+		levels = outerLevels(levels, child, level)
+	}
+	return levels
+}
+
+// Marks returns the footer's keys that tell readers how to take dates and times.
+func (f *File) Marks() map[string]string {
+	marks := map[string]string{}
+	for _, pair := range f.footer.KeyValues {
+		if slices.Contains(keptKeys, pair.Key) {
+			marks[pair.Key] = pair.Value
+		}
+	}
+	return marks
+}
+
+// Append adds the rows of a file. Every column must have as many as the footer says.
+func (m *Merger) Append(ctx context.Context, s Source) (err error) {
+	defer panics.AsError(&err)
+	feeds, err := feedsOf(s)
+	if err != nil {
+		return err
+	}
+	groups, spans, err := m.plan(s, feeds)
+	if err != nil {
+		return err
+	}
+	var file io.ReaderAt = bytes.NewReader(s.File.tail)
+	if int64(len(s.File.tail)) < s.File.size {
+		ahead := newReadAhead(ctx, s.File, requests(spans, copyBlockBytes, copyGapBytes))
+		defer ahead.close()
+		file = ahead
+	}
+	for _, g := range groups {
+		if g.large() {
+			err = m.streamGroup(ctx, g, file)
+		} else {
+			err = m.gatherGroup(ctx, g, file)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sourceGroup is a row group of a source that has rows left.
+type sourceGroup struct {
+	keptGroup
+	positions *roaring.Bitmap
+	feeds     []feed
+	// span covers the chunks that are read, which have plainBytes before compression.
+	span       span
+	plainBytes int64
+}
+
+func (g *sourceGroup) large() bool {
+	return g.span.size() > largeGroupBytes || g.plainBytes > largeGroupPlainBytes || g.NumRows > largeGroupRows
+}
+
+// plan checks and returns the row groups and the bytes that will be read.
+func (m *Merger) plan(s Source, feeds []feed) (groups []*sourceGroup, spans []span, _ error) {
+	for _, kept := range s.File.keptGroups(s.Deleted) {
+		g := &sourceGroup{keptGroup: kept, positions: s.Deleted, feeds: feeds, span: span{start: math.MaxInt64}}
+		for i, f := range feeds {
+			if f.source == nil {
+				continue
+			}
+			if err := s.File.checkChunk(g.rowGroup, f.source); err != nil {
+				return nil, nil, inColumn(m.columns[i].path, err)
+			}
+			stored := &g.Chunks[f.source.index].Metadata
+			g.span = span{min(g.span.start, stored.span().start), max(g.span.end, stored.span().end)}
+			g.plainBytes += min(stored.TotalUncompressedSize, math.MaxInt32)
+		}
+		g.span.start = min(g.span.start, g.span.end)
+		groups, spans = append(groups, g), append(spans, g.span)
+	}
+	return groups, spans, nil
+}
+
+// gatherGroup adds a small row group to the one being filled, several columns at a time.
+func (m *Merger) gatherGroup(ctx context.Context, g *sourceGroup, file io.ReaderAt) error {
+	if ahead, remote := file.(*readAhead); remote {
+		data := make([]byte, g.span.size())
+		if _, err := ahead.ReadAt(data, g.span.start); err != nil {
+			return err
+		}
+		file = window{bytes.NewReader(data), g.span.start}
+	}
+	err := m.eachColumn(func(w *mergeWorker, i int) error { return w.appendChunk(ctx, g, i, file) })
+	if err != nil {
+		return err
+	}
+	m.rows += g.NumRows - g.deleted
+	held := 0
+	for _, c := range m.columns {
+		held += c.heldBytes()
+	}
+	if held >= groupBytes {
+		_, err = m.Flush()
+	}
+	return err
+}
+
+// window is a part of a file that is in memory.
+type window struct {
+	data  *bytes.Reader
+	start int64
+}
+
+func (w window) ReadAt(p []byte, offset int64) (int, error) { return w.data.ReadAt(p, offset-w.start) }
+
+// streamGroup writes a large row group one column after another.
+func (m *Merger) streamGroup(ctx context.Context, g *sourceGroup, file io.ReaderAt) error {
+	if _, err := m.Flush(); err != nil {
+		return err
+	}
+	m.rows = g.NumRows - g.deleted
+	return m.writeGroup(func(w *mergeWorker, i int) error {
+		w.spill = &m.out
+		defer func() { w.spill = nil }()
+		return w.appendChunk(ctx, g, i, file)
+	})
+}
+
+// eachColumn works on the columns side by side.
+func (m *Merger) eachColumn(do func(w *mergeWorker, i int) error) error {
+	var next atomic.Int64
+	work := func() (err error) {
+		defer panics.AsError(&err)
+		w := m.buffers.take()
+		for i := int(next.Add(1)) - 1; i < len(m.columns); i = int(next.Add(1)) - 1 {
+			if err := w.on(m.columns[i], func() error { return do(w, i) }); err != nil {
+				return err
+			}
+		}
+		m.buffers.workers.Put(w)
+		return nil
+	}
+	var group errgroup.Group
+	for range min(runtime.GOMAXPROCS(0), len(m.columns), maxMergeWorkers) {
+		group.Go(work)
+	}
+	return group.Wait()
+}
+
+// Size estimates the bytes of the file if it ended here. It errs on the high
+// side, by counting values that are not compressed yet.
+func (m *Merger) Size() int64 {
+	size := m.out.offset
+	for _, c := range m.columns {
+		size += int64(c.pages.size + len(c.dictionary.entries.data))
+		size += int64(len(c.writer.page.values.data) + len(c.writer.page.indices)*c.writer.indexWidth/8)
+	}
+	return size
+}
+
+// Flush ends the row group, and returns the bytes that the file has so far.
+func (m *Merger) Flush() (int64, error) {
+	if m.rows == 0 {
+		return m.out.offset, nil
+	}
+	err := m.eachColumn(func(w *mergeWorker, _ int) error { return w.column.endPage() })
+	if err == nil {
+		err = m.writeGroup(func(*mergeWorker, int) error { return nil })
+	}
+	return m.out.offset, err
+}
+
+// writeGroup writes what each column holds, after fill has had its turn.
+func (m *Merger) writeGroup(fill func(w *mergeWorker, i int) error) error {
+	group := rowGroup{NumRows: m.rows, FileOffset: m.out.offset}
+	w := m.buffers.take()
+	for i, c := range m.columns {
+		start := m.out.offset
+		err := w.on(c, func() error {
+			if err := fill(w, i); err != nil {
+				return err
+			}
+			return c.drain(&m.out)
+		})
+		if err != nil {
+			return err
+		}
+		written, err := c.endChunk(m.rows)
+		if err != nil {
+			return err
+		}
+		group.add(written, c.path, start)
+	}
+	m.buffers.workers.Put(w)
+	m.footer.RowGroups = append(m.footer.RowGroups, group)
+	m.footer.NumRows += m.rows
+	m.rows = 0
+	return nil
+}
+
+// Summary describes a merged file.
+type Summary struct {
+	Rows, Bytes int64
+	// Leaves has every leaf of the schema.
+	Leaves map[*Node]LeafSummary
+}
+
+// LeafSummary describes the values of a column.
+type LeafSummary struct {
+	// Bounded is false if there is no value, a NaN, or no order, as for INT96.
+	Bounded bool
+	// Min and Max are as PLAIN has them, without a length.
+	Min, Max []byte
+	// Nulls counts the rows that lack the leaf, or else the outermost list or map that holds it.
+	Nulls int64
+}
+
+// Close ends the file. Marks are as File.Marks gives them.
+func (m *Merger) Close(marks map[string]string) (_ *Summary, err error) {
+	defer panics.AsError(&err)
+	if _, err := m.Flush(); err != nil {
+		return nil, err
+	}
+	for _, key := range keptKeys {
+		if value, ok := marks[key]; ok {
+			m.footer.KeyValues = append(m.footer.KeyValues, format.KeyValue{Key: key, Value: value})
+		}
+	}
+	if err := m.out.writeFooter(&m.footer); err != nil {
+		return nil, err
+	}
+	s := &Summary{Rows: m.footer.NumRows, Bytes: m.out.offset, Leaves: map[*Node]LeafSummary{}}
+	for _, c := range m.columns {
+		b := c.bounds
+		s.Leaves[c.Node] = LeafSummary{Bounded: b.known && !b.abandoned, Min: b.min, Max: b.max, Nulls: c.nulls}
+	}
+	return s, nil
+}

@@ -1,0 +1,165 @@
+package parquet
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// mergedColumn gathers the chunk of a row group that is being filled.
+type mergedColumn struct {
+	leaf
+	codec  format.CompressionCodec
+	writer writer
+	// pages wait for the dictionary, which grows until the chunk ends or it is too large.
+	pages      heldPages
+	dictionary dictionary
+	// indexed says whether further values go through the dictionary.
+	indexed bool
+	rows    int64
+	// share is the column's part of openPageBytes.
+	share int
+
+	// These cover the whole file. An entry below outerLevel counts as a null.
+	bounds     bounds
+	nulls      int64
+	outerLevel int32
+}
+
+type heldPages struct {
+	pieces net.Buffers
+	size   int
+}
+
+func (h *heldPages) Write(p []byte) (int, error) {
+	h.pieces = append(h.pieces, bytes.Clone(p))
+	h.size += len(p)
+	return len(p), nil
+}
+
+func newMergedColumn(l leaf, codec format.CompressionCodec, outerLevel int32, share int) *mergedColumn {
+	c := &mergedColumn{leaf: l, codec: codec, share: share, bounds: bounds{column: l.column}, outerLevel: outerLevel}
+	c.startChunk()
+	return c
+}
+
+func (c *mergedColumn) startChunk() {
+	c.writer.reset(&c.pages, c.column, c.codec)
+	c.dictionary = dictionary{entries: values{width: c.column.width()}}
+	c.indexed, c.rows = c.column.Type != format.Boolean, 0
+}
+
+func (b *batch) startsRow() bool { return len(b.repetition) == 0 || b.repetition[0] == 0 }
+
+// makeRoom ends a full page, or gives up a full dictionary, if b starts a row. Like
+// writer, it does so within a row too rather than grow without bound.
+func (c *mergedColumn) makeRoom(b *batch) error {
+	limit := 1
+	if !b.startsRow() {
+		limit = 8
+	}
+	switch page := &c.writer.page; {
+	case c.indexed && c.dictionary.fullness() >= limit:
+		return c.giveUpDictionary()
+	case max(len(page.values.data)/pageBytes, page.entries/pageEntries) >= limit:
+		return c.endPage()
+	}
+	return nil
+}
+
+func (c *mergedColumn) write(b *batch) error {
+	if c.column.Repetition == 0 {
+		b.repetition = nil
+		c.rows += int64(b.entries)
+		c.nulls += int64(b.entries - b.present)
+	}
+	for i, level := range b.repetition {
+		if level == 0 {
+			c.rows++
+		}
+		if b.definition[i] < c.outerLevel {
+			c.nulls++
+		}
+	}
+	return c.writer.write(b)
+}
+
+// rest follows each chunk of a source, and keeps the open page within its share.
+func (c *mergedColumn) rest() error {
+	p := &c.writer.page
+	if 4*(cap(p.repetition)+cap(p.definition)+cap(p.indices))+cap(p.values.data) <= c.share {
+		return nil
+	}
+	err := c.endPage()
+	p.repetition, p.definition, p.indices, p.values.data = nil, nil, nil, nil
+	return err
+}
+
+// endPage judges the dictionary by the first page, and drops one that saves nothing.
+func (c *mergedColumn) endPage() error {
+	p := &c.writer.page
+	if p.entries == 0 {
+		return nil
+	}
+	if c.indexed && c.writer.metadata.NumValues == 0 && !c.dictionary.shortens(p.indices) {
+		for _, index := range p.indices {
+			p.values.add(c.dictionary.entry(index))
+		}
+		c.writer.bounds.include(p.values)
+		p.encoding, p.indices = format.Plain, nil
+		c.indexed, c.dictionary = false, dictionary{}
+	}
+	c.writer.indexWidth = c.dictionary.indexWidth()
+	return c.writer.flush()
+}
+
+func (c *mergedColumn) giveUpDictionary() error {
+	err := c.endPage()
+	c.indexed, c.writer.page.encoding = false, format.Plain
+	c.dictionary.freeze()
+	return err
+}
+
+// drain writes all that the column holds. Any further values of the chunk are PLAIN.
+func (c *mergedColumn) drain(out io.Writer) error {
+	if err := c.giveUpDictionary(); err != nil {
+		return err
+	}
+	if w := &c.writer; c.dictionary.size() > 0 {
+		held := w.metadata.TotalCompressedSize
+		w.out = out
+		if err := w.writeDictionary(c.dictionary.entries, c.dictionary.size()); err != nil {
+			return err
+		}
+		w.metadata.DataPageOffset -= held
+		w.out, w.page.encoding, c.dictionary = &c.pages, format.Plain, dictionary{}
+	}
+	_, err := c.pages.pieces.WriteTo(out)
+	c.pages = heldPages{}
+	return err
+}
+
+// endChunk follows drain. The offsets in its result count from the chunk's start.
+func (c *mergedColumn) endChunk(rows int64) (Metadata, error) {
+	if c.rows != rows {
+		return Metadata{}, fmt.Errorf("a bug in deltasync, please report it: column %q has %d of %d rows",
+			c.path, c.rows, rows)
+	}
+	if chunk := &c.writer.bounds; chunk.abandoned {
+		c.bounds.abandoned = true
+	} else if chunk.known {
+		extremes := values{width: c.column.width()}
+		extremes.add(chunk.min)
+		extremes.add(chunk.max)
+		c.bounds.include(extremes)
+	}
+	m, err := c.writer.close()
+	c.startChunk()
+	return m, err
+}
+
+// heldBytes is the memory that ending the row group would free.
+func (c *mergedColumn) heldBytes() int { return c.pages.size + c.dictionary.heldBytes() }

@@ -1,0 +1,97 @@
+package parquet
+
+import (
+	"bytes"
+	"hash/maphash"
+	"math/bits"
+)
+
+// maxDictionaryBytes is what other writers allow, and so what readers expect.
+const maxDictionaryBytes = 1 << 20
+
+var dictionarySeed = maphash.MakeSeed()
+
+// dictionary numbers distinct values in the order that they come. It probes a table
+// of its own, since a Go map would copy each key and take twice as long.
+type dictionary struct {
+	entries values
+	// ends holds where each entry ends in entries.data.
+	ends []uint32
+	// slots is a power of two long, and at most half full.
+	slots []dictionarySlot
+}
+
+type dictionarySlot struct {
+	hash uint32
+	// number is the entry's index plus one.
+	number int32
+}
+
+func (d *dictionary) size() int { return len(d.ends) }
+
+func (d *dictionary) indexWidth() int { return bits.Len(uint(max(1, d.size()-1))) }
+
+// fullness is zero until the dictionary is full.
+func (d *dictionary) fullness() int { return len(d.entries.data) / maxDictionaryBytes }
+
+func (d *dictionary) heldBytes() int { return cap(d.entries.data) + 4*cap(d.ends) + 8*len(d.slots) }
+
+// freeze frees what only indexOf needs.
+func (d *dictionary) freeze() { d.slots = nil }
+
+func (d *dictionary) entry(index int32) []byte {
+	if width := d.entries.width; width > 0 {
+		return d.entries.data[int(index)*width:][:width]
+	}
+	start := uint32(lengthBytes)
+	if index > 0 {
+		start += d.ends[index-1]
+	}
+	return d.entries.data[start:d.ends[index]]
+}
+
+// indexOf adds the value if it is new.
+func (d *dictionary) indexOf(value []byte) int32 {
+	if 2*d.size() >= len(d.slots) {
+		d.grow()
+	}
+	hash, mask := uint32(maphash.Bytes(dictionarySeed, value)), uint32(len(d.slots)-1)
+	at := hash & mask
+	for ; d.slots[at].number != 0; at = (at + 1) & mask {
+		if slot := d.slots[at]; slot.hash == hash && bytes.Equal(d.entry(slot.number-1), value) {
+			return slot.number - 1
+		}
+	}
+	d.entries.add(value)
+	d.ends = append(d.ends, uint32(len(d.entries.data)))
+	d.slots[at] = dictionarySlot{hash, int32(d.size())}
+	return int32(d.size() - 1)
+}
+
+func (d *dictionary) grow() {
+	old := d.slots
+	d.slots = make([]dictionarySlot, max(64, 2*len(old)))
+	mask := uint32(len(d.slots) - 1)
+	for _, slot := range old {
+		if slot.number == 0 {
+			continue
+		}
+		at := slot.hash & mask
+		for d.slots[at].number != 0 {
+			at = (at + 1) & mask
+		}
+		d.slots[at] = slot
+	}
+}
+
+// shortens reports whether the dictionary and the indices are shorter than the values.
+func (d *dictionary) shortens(indices []int32) bool {
+	plain := 0
+	for _, index := range indices {
+		plain += len(d.entry(index))
+	}
+	if d.entries.width == 0 {
+		plain += lengthBytes * len(indices)
+	}
+	return len(d.entries.data)+len(indices)*d.indexWidth()/8 < plain
+}

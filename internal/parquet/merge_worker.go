@@ -1,0 +1,209 @@
+package parquet
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+const (
+	// maxMergeWorkers bounds memory on a machine with many processors.
+	maxMergeWorkers = 4
+	// spillBytes is how much of a large chunk is held back for its dictionary, which
+	// comes first in the file.
+	spillBytes = 16 << 20
+)
+
+// MergeBuffers lets mergers reuse each other's buffers. Its zero value is ready, and safe for concurrent use.
+type MergeBuffers struct{ workers sync.Pool }
+
+func (b *MergeBuffers) take() *mergeWorker {
+	if w, ok := b.workers.Get().(*mergeWorker); ok {
+		return w
+	}
+	return new(mergeWorker)
+}
+
+// mergeWorker moves chunks into merged columns. It owns the buffers, which would
+// be too many if each column of a wide table had its own.
+type mergeWorker struct {
+	rewriter
+	buffers pageBuffers
+	column  *mergedColumn
+	// spill, if set, takes the column's pages as they pile up.
+	spill io.Writer
+
+	// entries is the source's dictionary, and longest the bytes of its longest entry.
+	entries [][]byte
+	longest int
+	// merged holds each entry's index in the column's dictionary, or unused.
+	merged   []int32
+	indices  []int32
+	expanded []byte
+}
+
+// on lends the worker's buffers to a column.
+func (w *mergeWorker) on(c *mergedColumn, do func() error) error {
+	w.column, c.writer.pageBuffers = c, w.buffers
+	err := do()
+	w.buffers = c.writer.pageBuffers
+	w.column, c.writer.pageBuffers = nil, pageBuffers{}
+	if err != nil {
+		return inColumn(c.path, err)
+	}
+	return nil
+}
+
+// appendChunk adds the entries that feed i has in a row group.
+func (w *mergeWorker) appendChunk(ctx context.Context, g *sourceGroup, i int, file io.ReaderAt) (err error) {
+	if f := &g.feeds[i]; f.source == nil {
+		err = w.appendNulls(ctx, g.NumRows-g.deleted)
+	} else {
+		err = w.appendEntries(ctx, f, &chunkRewrite{
+			Source: file, Metadata: &g.Chunks[f.source.index].Metadata, FirstRow: g.firstRow, Rows: g.NumRows,
+			From: columnOf(f.source.SchemaElement, f.source.levels), To: w.column.column,
+			Deleted: g.positions, Convert: f.convert,
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return w.column.rest()
+}
+
+func (w *mergeWorker) appendNulls(ctx context.Context, rows int64) error {
+	zeros := make([]int32, min(rows, batchEntries))
+	for ; rows > 0 && ctx.Err() == nil; rows -= batchEntries {
+		n := min(rows, batchEntries)
+		if err := w.add(batch{entries: int(n), repetition: zeros[:n], definition: zeros[:n]}, nil); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (w *mergeWorker) appendEntries(ctx context.Context, f *feed, c *chunkRewrite) error {
+	defer w.forget()
+	w.reader.permit = &w.permit
+	w.reader.reset(c.Source, c.Metadata, c.From)
+	w.filter.reset(c.Deleted, c.FirstRow)
+	for {
+		if _, err := w.reader.more(ctx); err != nil {
+			return err
+		}
+		w.splitDictionary()
+		// A batch of indices may have to be spelt out.
+		w.reader.step = min(w.reader.step, 1+pageBytes/(1+w.longest))
+		b, err := w.nextBatch(ctx, c)
+		if b == nil {
+			return err
+		}
+		if f.blank != nil {
+			b.blank(*f.blank)
+		}
+		if b.entries == 0 {
+			continue
+		}
+		if err := f.relevel(b); err != nil {
+			return err
+		}
+		if err := w.add(*b, c); err != nil {
+			return err
+		}
+	}
+}
+
+// forget lets go of the source, which an idle worker would keep in memory.
+func (w *mergeWorker) forget() {
+	w.reader.source, w.filter.deleted = nil, nil
+	w.entries, w.longest = w.entries[:0], 0
+	if w.permit.held {
+		w.releaseLargePages()
+		w.entries, w.expanded, w.column.writer.pageBuffers = nil, nil, pageBuffers{}
+	}
+}
+
+func (w *mergeWorker) splitDictionary() {
+	if len(w.entries) == w.reader.dictionarySize {
+		return
+	}
+	w.entries = slices.AppendSeq(w.entries[:0], w.reader.dictionary.all())
+	for _, entry := range w.entries {
+		w.longest = max(w.longest, len(entry))
+	}
+	w.merged = resize(w.merged, len(w.entries))
+	fill(w.merged, unused)
+}
+
+// add takes a batch that has the column's levels and the source's values.
+func (w *mergeWorker) add(b batch, c *chunkRewrite) (err error) {
+	if err := w.column.makeRoom(&b); err != nil {
+		return err
+	}
+	if w.spill != nil && w.column.pages.size > spillBytes && b.startsRow() {
+		if err := w.column.drain(w.spill); err != nil {
+			return err
+		}
+	}
+	switch {
+	case b.present == 0:
+		b.indices, b.values.data = nil, nil
+	case w.column.indexed:
+		err = w.index(&b, c)
+	default:
+		err = w.spellOut(&b, c)
+	}
+	if err != nil {
+		return err
+	}
+	return w.column.write(&b)
+}
+
+// index turns a batch's values into indices of the column's dictionary. Only the
+// entries in use are carried over, so that no value of a deleted row lingers.
+func (w *mergeWorker) index(b *batch, c *chunkRewrite) (err error) {
+	d := &w.column.dictionary
+	if b.encoding == dictionaryEncoding {
+		for i, index := range b.indices {
+			if w.merged[index] == unused {
+				entry := w.entries[index]
+				if c.Convert != nil {
+					if w.converted, err = c.Convert(w.converted[:0], entry); err != nil {
+						return err
+					}
+					entry = w.converted
+				}
+				w.merged[index] = d.indexOf(entry)
+			}
+			b.indices[i] = w.merged[index]
+		}
+		return nil
+	}
+	converted, err := w.convert(b.values, c)
+	if err != nil {
+		return err
+	}
+	w.indices = w.indices[:0]
+	for value := range converted.all() {
+		w.indices = append(w.indices, d.indexOf(value))
+	}
+	b.encoding, b.indices, b.values.data = dictionaryEncoding, w.indices, nil
+	return nil
+}
+
+// spellOut turns a batch's values into PLAIN ones of the column's type.
+func (w *mergeWorker) spellOut(b *batch, c *chunkRewrite) (err error) {
+	if b.encoding == dictionaryEncoding {
+		b.values.data = w.expanded[:0]
+		for _, index := range b.indices {
+			b.values.add(w.entries[index])
+		}
+		w.expanded = b.values.data
+	}
+	b.encoding, b.indices = format.Plain, nil
+	b.values, err = w.convert(b.values, c)
+	return err
+}
