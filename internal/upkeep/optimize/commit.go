@@ -1,0 +1,105 @@
+package optimize
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/upkeep/commit"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// discardTimeout bounds the deletion of unused files, which goes on when the caller has given up.
+const discardTimeout = 10 * time.Second
+
+// committer commits bins, less those that other writers' commits void.
+type committer struct {
+	bins   []*bin
+	filter string
+	// voided counts the inputs of the bins that were left out.
+	voided int
+}
+
+func (c *committer) change() *commit.Change {
+	change, now := &commit.Change{Operation: "OPTIMIZE"}, time.Now()
+	for _, b := range c.bins {
+		for _, a := range b.inputs {
+			change.Removes = append(change.Removes, a.Removal(now, false))
+		}
+		if b.output != nil {
+			change.Adds = append(change.Adds, *b.output)
+		}
+	}
+	predicates := []string{}
+	if strings.TrimSpace(c.filter) != "" {
+		predicates = append(predicates, c.filter)
+	}
+	predicate, _ := json.Marshal(predicates) // Strings cannot fail.
+	change.Parameters = map[string]string{"predicate": string(predicate), "zOrderBy": "[]", "auto": "false"}
+	var r Result
+	r.count(c.bins)
+	change.Metrics = map[string]string{
+		"numRemovedFiles":              strconv.Itoa(r.Removed.Count),
+		"numRemovedBytes":              strconv.FormatInt(r.Removed.Bytes, 10),
+		"numAddedFiles":                strconv.Itoa(r.Added.Count),
+		"numAddedBytes":                strconv.FormatInt(r.Added.Bytes, 10),
+		"numDeletionVectorsRemoved":    strconv.Itoa(r.VectorsPurged),
+		"numDeletionVectorRowsRemoved": strconv.FormatInt(r.RowsPurged, 10),
+	}
+	return change
+}
+
+// resolve voids each bin with a file that another commit removes or adds again. It goes
+// by the path alone, since a new deletion vector makes another logical file of the same path.
+func (c *committer) resolve(theirs *deltalog.Actions, ours *commit.Change) error {
+	touched := map[string]bool{}
+	for _, r := range theirs.Removes {
+		touched[r.Path] = true
+	}
+	for _, a := range theirs.Adds {
+		touched[a.Path] = true
+	}
+	before := c.voided
+	c.bins = slices.DeleteFunc(c.bins, func(b *bin) bool {
+		void := slices.ContainsFunc(b.inputs, func(a *deltalog.Add) bool { return touched[a.Path] })
+		if void {
+			c.voided += len(b.inputs)
+		}
+		return void
+	})
+	if len(c.bins) == 0 {
+		return fmt.Errorf("%w (version %d changed the files that were merged); try again",
+			commit.ErrConflict, theirs.Version)
+	}
+	if c.voided > before {
+		*ours = *c.change()
+	}
+	return nil
+}
+
+// discard deletes the uploads that are not the outputs of the given bins. What it fails to delete, a vacuum will.
+func (m *merger) discard(ctx context.Context, committed []*bin) error {
+	live := map[string]bool{}
+	for _, b := range committed {
+		if b.output != nil {
+			live[b.output.Path] = true
+		}
+	}
+	var unused []storage.Info
+	for _, name := range m.uploads {
+		if !live[name] {
+			unused = append(unused, storage.Info{URL: deltalog.URL(m.Root, name)})
+		}
+	}
+	if len(unused) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
+	defer cancel()
+	return m.Store.Delete(ctx, unused)
+}

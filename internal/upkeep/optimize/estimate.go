@@ -1,0 +1,34 @@
+package optimize
+
+import (
+	"context"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/parquet"
+)
+
+// estimator is the binWriter of a dry run. It reads only footers, and takes files not to shrink.
+type estimator struct{ target int64 }
+
+func (estimator) tailBytes(*deltalog.Add) int { return parquet.TailBytes }
+
+func (e estimator) write(_ context.Context, q *queue) (*bin, error) {
+	b, output := &bin{}, &deltalog.Add{}
+	for {
+		in, err := q.peek(0)
+		if err != nil {
+			q.pushBack(b.inputs)
+			return nil, err
+		}
+		if in == nil || len(b.inputs) > 0 && isFull(output.Size, in, e.target) {
+			break
+		}
+		output.Size += in.keptBytes()
+		output.Rows += in.keptRows()
+		b.take(q)
+	}
+	if output.Rows > 0 {
+		b.output = output
+	}
+	return b, nil
+}

@@ -1,0 +1,183 @@
+package optimize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/parquet"
+	"github.com/deltasync/deltasync/internal/upkeep"
+)
+
+var (
+	// errNoRows keeps an empty file from being stored.
+	errNoRows = errors.New("no row is left")
+	// errBadInput means that a file's pages have turned out not to be readable, which spoils the merge so far.
+	errBadInput = errors.New("an input is not readable")
+)
+
+// merger is the binWriter that writes files.
+type merger struct {
+	*upkeep.Table
+	target  int64
+	codec   codec
+	stats   *statistics
+	buffers parquet.MergeBuffers
+
+	mu sync.Mutex
+	// uploads has the path of every file that may have been stored.
+	uploads []string
+}
+
+func (*merger) tailBytes(a *deltalog.Add) int {
+	if a.Size > wholeFileBytes {
+		return parquet.TailBytes
+	}
+	return max(int(a.Size), parquet.TailBytes)
+}
+
+func (m *merger) write(ctx context.Context, q *queue) (*bin, error) {
+	first := q.ready[0].add
+	name := m.newPath(first)
+	f := &filling{merger: m, queue: q, form: q.ready[0].form, marks: map[string]string{}}
+	err := m.Store.Upload(ctx, deltalog.URL(m.Root, name), func(w io.Writer) error { return f.fill(ctx, w) })
+	if errors.Is(err, errNoRows) {
+		return &f.bin, nil
+	}
+	if err != nil {
+		q.pushBack(f.inputs)
+		q.advance(-len(f.inputs))
+	}
+	if errors.Is(err, errBadInput) {
+		// Trying out each file first doubles the work, where starting again at each bad one would square it.
+		q.vet = m.tryOut
+		return nil, nil
+	}
+	m.remember(name)
+	if err != nil {
+		return nil, err
+	}
+	f.output = &deltalog.Add{
+		File: deltalog.File{Path: name, Size: f.summary.Bytes, Rows: f.summary.Rows},
+		URI:  deltalog.EscapePath(name), PartitionValues: first.PartitionValues,
+		ModificationTime: time.Now().UnixMilli(), Stats: m.stats.encode(f.form, f.summary),
+	}
+	return &f.bin, nil
+}
+
+// newPath lies beside a file of the partition, unless that is outside the table.
+func (m *merger) newPath(beside *deltalog.Add) string {
+	name := fmt.Sprintf("part-00000-%s-c000%s.parquet", uuid.NewString(), m.codec.extension)
+	if deltalog.IsURL(beside.Path) {
+		return name
+	}
+	folder, _ := path.Split(beside.Path)
+	return folder + name
+}
+
+func (m *merger) remember(name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.uploads = append(m.uploads, name)
+}
+
+func (m *merger) tryOut(ctx context.Context, in *input) error {
+	return parquet.NewMerger(io.Discard, in.Schema, format.Uncompressed, &m.buffers).Append(ctx, in.Source)
+}
+
+// filling is a bin that is being written.
+type filling struct {
+	*merger
+	bin
+	queue *queue
+	form  *form
+	marks map[string]string
+	out   *parquet.Merger
+	// rows is how many the inputs' footers and vectors promise.
+	rows    int64
+	summary *parquet.Summary
+}
+
+func (f *filling) fill(ctx context.Context, w io.Writer) (err error) {
+	f.out = parquet.NewMerger(w, f.form.schema, f.codec.CompressionCodec, &f.buffers)
+	for {
+		in, err := f.next()
+		if err != nil {
+			return err
+		}
+		if in == nil {
+			break
+		}
+		if err := f.append(ctx, in); err != nil {
+			return err
+		}
+	}
+	f.summary, err = f.out.Close(f.marks)
+	switch {
+	case err != nil:
+		return err
+	case f.summary.Rows != f.rows:
+		return fmt.Errorf("a bug in deltasync, please report it: merged %d of %d rows", f.summary.Rows, f.rows)
+	case f.rows == 0:
+		return errNoRows
+	}
+	return nil
+}
+
+// next returns nil once the bin is complete. It goes by the bytes written, not by those
+// of the inputs, since files shrink in a merge and would be merged again by the next run.
+func (f *filling) next() (*input, error) {
+	if worthRewriting(f.inputs) && f.queue.late() {
+		return nil, nil
+	}
+	in, err := f.queue.peek(0)
+	if in == nil || len(f.inputs) == 0 || !isFull(f.out.Size(), in, f.target) {
+		return in, err
+	}
+	written, err := f.out.Flush()
+	// Going on for the last quarter would add ever smaller row groups.
+	if err != nil || isFull(written, in, f.target) || written > f.target-f.target/4 {
+		return nil, err
+	}
+	return in, nil
+}
+
+// isFull never holds for a file that the next run would take for a small one.
+func isFull(size int64, next *input, target int64) bool {
+	return size >= target/2 && size+next.keptBytes() > target
+}
+
+func (f *filling) append(ctx context.Context, in *input) error {
+	err := f.out.Append(ctx, in.Source)
+	if isFileFault(err) && f.queue.vet == nil {
+		return errBadInput
+	}
+	if err != nil {
+		return fmt.Errorf("data file %q: %w", in.add.Path, err)
+	}
+	// Without its mark, Spark 3 refuses to read the old dates of a file.
+	if f.marks[sparkVersionKey] == "" {
+		maps.Copy(f.marks, in.form.marks)
+	}
+	f.rows += in.keptRows()
+	f.take(f.queue)
+	return nil
+}
+
+// take moves the front of a queue into the bin.
+func (b *bin) take(q *queue) {
+	in := q.ready[0]
+	b.inputs = append(b.inputs, in.add)
+	b.deletedRows += in.deletedRows()
+	q.pop()
+	q.advance(1)
+}

@@ -1,0 +1,136 @@
+// Package optimize merges a table's small files and purges its deletion vectors, in a
+// commit that changes no row.
+//
+// A Plan chooses the files from the log. For each partition, a queue opens them in
+// the order of their age, and a merger fills one new file after another from it. Each
+// new file and those that it replaces are a bin, and all bins go into one commit.
+package optimize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/upkeep"
+	"github.com/deltasync/deltasync/internal/upkeep/commit"
+)
+
+// Options is described in package maintain.
+type Options struct {
+	TargetSize             int64
+	Where                  string
+	WritersStopped, DryRun bool
+
+	// maxFiles, unless it is zero, replaces the limit of a commit.
+	maxFiles int
+}
+
+// Result is described in package maintain.
+type Result struct {
+	TargetSize     int64
+	Partitions     int
+	Removed, Added upkeep.Files
+	VectorsPurged  int
+	RowsPurged     int64
+	Remaining      int
+	// OutOfTime says that the context's deadline is why some remain.
+	OutOfTime bool
+	Skipped   []SkippedFile
+	Committed *int64
+	Warnings  []string
+}
+
+// SkippedFile is a data file that was left as it is, because it could not be rewritten.
+type SkippedFile struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// Run optimizes the version that t was opened at. With any error but commit.ErrUnsure, the table is as it was.
+func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
+	plan, err := NewPlan(ctx, t, o)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{TargetSize: plan.TargetSize, Warnings: slices.Clone(t.State.Warnings)}
+	if plan.unmatched {
+		result.Warnings = append(result.Warnings, "the filter matches no partition")
+	}
+	if len(plan.partitions) == 0 {
+		return result, nil
+	}
+	m, err := newMerger(t, plan)
+	if err != nil {
+		return nil, err
+	}
+	if err := commit.CheckWriters(ctx, t, o.WritersStopped); err != nil {
+		return nil, err
+	}
+	r := &run{Table: t, plan: plan, writer: m, stage: "rewriting files"}
+	if o.DryRun {
+		r.writer, r.stage = estimator{plan.TargetSize}, "reading footers"
+	}
+	err = r.rewrite(ctx)
+	c := &committer{bins: r.bins, filter: o.Where}
+	if err == nil && !o.DryRun && len(c.bins) > 0 {
+		result.Committed = new(int64)
+		*result.Committed, err = commit.Write(ctx, t, c.change(),
+			commit.Options{WritersStopped: o.WritersStopped, Resolve: c.resolve})
+	}
+	if err != nil {
+		if !errors.Is(err, commit.ErrUnsure) {
+			_ = m.discard(ctx, nil) // The first error says more.
+		}
+		return nil, err
+	}
+	if err := m.discard(ctx, c.bins); err != nil {
+		result.Warnings = append(
+			result.Warnings,
+			fmt.Sprintf("files that were not committed are left for a vacuum: %v", err),
+		)
+	}
+	result.count(c.bins)
+	result.Remaining, result.OutOfTime = plan.postponed+r.unfinished+c.voided, r.unfinished > 0
+	result.Skipped = r.skipped
+	slices.SortFunc(result.Skipped, func(a, b SkippedFile) int { return strings.Compare(a.Path, b.Path) })
+	return result, nil
+}
+
+// newMerger refuses a table whose schema or properties rule out any new file.
+func newMerger(t *upkeep.Table, plan *Plan) (_ *merger, err error) {
+	if _, err := formOf(t.State.Schema, nil); err != nil {
+		return nil, t.Refuse(refusal.Schema, err.Error(), "leave optimize to the engine that writes the table")
+	}
+	m := &merger{Table: t, target: plan.TargetSize}
+	m.codec, err = codecOf(t)
+	if err != nil {
+		return nil, err
+	}
+	m.stats, err = statisticsOf(t)
+	return m, err
+}
+
+func (r *Result) count(bins []*bin) {
+	partitions := map[string]bool{}
+	for _, b := range bins {
+		partitions[strings.Join(b.inputs[0].Partition, "\xff")] = true
+		r.RowsPurged += b.deletedRows
+		for _, a := range b.inputs {
+			r.Removed.Add(a.Path, a.Size)
+			if hasVector(a) {
+				r.VectorsPurged++
+			}
+		}
+		if b.output != nil {
+			r.Added.Add(b.output.Path, b.output.Size)
+		}
+	}
+	r.Partitions = len(partitions)
+	// The outputs of a dry run have no names.
+	r.Added.Paths = slices.DeleteFunc(r.Added.Paths, func(path string) bool { return path == "" })
+	slices.Sort(r.Removed.Paths)
+	slices.Sort(r.Added.Paths)
+}

@@ -1,0 +1,209 @@
+package optimize
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/upkeep"
+	"github.com/deltasync/deltasync/internal/upkeep/optimize/where"
+)
+
+// maxFiles is the most that one commit removes. It bounds memory here, and in every reader of the log.
+const maxFiles = 100_000
+
+// ErrFilter means that Options.Where does not parse, or does not fit the table.
+var ErrFilter = errors.New("the partition filter")
+
+// Plan is the files that the log shows to be worth rewriting: those with a deletion
+// vector, and those under half the target size that have another to be merged with.
+type Plan struct {
+	TargetSize int64
+	// partitions starts with the one that has most files. Each has its oldest file first.
+	partitions [][]*deltalog.Add
+	// postponed counts the files beyond the limit of a commit.
+	postponed int
+	// unmatched says that the filter left out every file.
+	unmatched bool
+}
+
+// NewPlan reads nothing but the log.
+func NewPlan(ctx context.Context, t *upkeep.Table, o Options) (_ *Plan, err error) {
+	c := &chooser{Table: t, seed: maphash.MakeSeed(), limit: cmp.Or(o.maxFiles, maxFiles)}
+	c.TargetSize = o.TargetSize
+	if c.TargetSize == 0 {
+		c.TargetSize, err = targetSize(t)
+		if err != nil {
+			return nil, err
+		}
+	}
+	filter, err := where.Parse(o.Where)
+	if err == nil {
+		c.matches, err = filter.Bind(t.State.Schema)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrFilter, err)
+	}
+	t.Pace.Report("choosing files", 0, 0)
+	return &c.Plan, c.choose(ctx)
+}
+
+type chooser struct {
+	*upkeep.Table
+	Plan
+	matches func(values []string) bool
+	limit   int
+	// seed hashes partitions for counting. Two that share a hash only share their room in a commit.
+	seed maphash.Seed
+}
+
+// tally counts a partition's candidates.
+type tally struct {
+	files     int32
+	hasVector bool
+}
+
+// choose reads the log once if all candidates fit a commit. Otherwise it has
+// counted them, and reads it again for those of the fullest partitions.
+func (c *chooser) choose(ctx context.Context) error {
+	tallies, total := map[uint64]tally{}, 0
+	found, err := c.gather(ctx, func(partition uint64, a *deltalog.Add) bool {
+		before := tallies[partition]
+		tallies[partition] = tally{before.files + 1, before.hasVector || hasVector(a)}
+		total++
+		return total <= c.limit
+	})
+	if err == nil && total > c.limit {
+		room := c.allot(tallies)
+		found, err = c.gather(ctx, func(partition uint64, _ *deltalog.Add) bool {
+			if room[partition] == 0 {
+				return false
+			}
+			room[partition]--
+			return true
+		})
+	}
+	for _, key := range slices.Sorted(maps.Keys(found)) {
+		if files := found[key]; worthRewriting(files) {
+			slices.SortFunc(files, byAge)
+			c.partitions = append(c.partitions, files)
+		}
+	}
+	slices.SortStableFunc(c.partitions, func(a, b []*deltalog.Add) int { return cmp.Compare(len(b), len(a)) })
+	return err
+}
+
+// allot shares out the room in a commit.
+func (c *chooser) allot(tallies map[uint64]tally) map[uint64]int {
+	maps.DeleteFunc(tallies, func(_ uint64, t tally) bool { return t.files == 1 && !t.hasVector })
+	fullestFirst := func(a, b uint64) int { return cmp.Compare(tallies[b].files, tallies[a].files) }
+	room, left := map[uint64]int{}, c.limit
+	for _, partition := range slices.SortedFunc(maps.Keys(tallies), fullestFirst) {
+		files := int(tallies[partition].files)
+		if left < min(files, 2) {
+			c.postponed += files
+			continue
+		}
+		room[partition] = min(files, left)
+		c.postponed += files - room[partition]
+		left -= room[partition]
+	}
+	return room
+}
+
+// gather returns, by partition, the candidates that take accepts.
+func (c *chooser) gather(
+	ctx context.Context, take func(partition uint64, a *deltalog.Add) bool,
+) (map[string][]*deltalog.Add, error) {
+	found := map[string][]*deltalog.Add{}
+	var anyMatched, anyLeftOut bool
+	err := c.State.Replay(ctx, deltalog.Visitor{Add: func(a *deltalog.Add) error {
+		matched := c.matches(a.Partition)
+		anyMatched, anyLeftOut = anyMatched || matched, anyLeftOut || !matched
+		if !matched || a.Size >= c.TargetSize/2 && !hasVector(a) {
+			return nil
+		}
+		key := partitionKey(a, c.State.Schema.Partition)
+		if take(maphash.String(c.seed, key), a) {
+			found[key] = append(found[key], withoutStats(a))
+		}
+		return nil
+	}})
+	c.unmatched = anyLeftOut && !anyMatched
+	return found, err
+}
+
+// withoutStats also copies the paths, which may share their memory with those of many other files.
+func withoutStats(a *deltalog.Add) *deltalog.Add {
+	kept := *a
+	kept.Stats, kept.Path = "", strings.Clone(a.Path)
+	kept.URI = kept.Path
+	if a.URI != a.Path {
+		kept.URI = strings.Clone(a.URI)
+	}
+	return &kept
+}
+
+var zonePattern = regexp.MustCompile(`:.*[Z+\-UG]`)
+
+// partitionKey is the same for two files only if every reader gives them the same partition values.
+func partitionKey(a *deltalog.Add, columns []deltalog.Field) string {
+	var key strings.Builder
+	for i, column := range columns {
+		logged, _ := a.PartitionValues.Get(column.PhysicalName)
+		key.WriteString(a.Partition[i] + "\xff") // No UTF-8 has that byte.
+		switch column.Type.Kind {
+		case deltalog.String, deltalog.Binary:
+			// Readers differ on Hive's name for null, and on escaped bytes.
+			key.WriteString(logged + "\xff")
+		case deltalog.Timestamp:
+			// Spark reads a time without a zone in that of its session.
+			fmt.Fprint(&key, zonePattern.MatchString(logged), "\xff")
+		}
+	}
+	return key.String()
+}
+
+func hasVector(a *deltalog.Add) bool { return a.DeletionVector != nil }
+
+func worthRewriting(files []*deltalog.Add) bool {
+	return len(files) > 1 || slices.ContainsFunc(files, hasVector)
+}
+
+func byAge(a, b *deltalog.Add) int {
+	return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), strings.Compare(a.Path, b.Path))
+}
+
+// Estimate is what a plan comes to if every file can be merged.
+type Estimate struct {
+	Files                        int
+	Bytes                        int64
+	Outputs, Partitions, Vectors int
+	DeletedRows                  int64
+}
+
+// Estimate counts the files beyond the limit of a commit in Files alone.
+func (p *Plan) Estimate() Estimate {
+	e := Estimate{Files: p.postponed, Partitions: len(p.partitions)}
+	for _, files := range p.partitions {
+		var kept int64
+		for _, a := range files {
+			e.Files++
+			e.Bytes += a.Size
+			kept += a.Size
+			if hasVector(a) {
+				e.Vectors++
+				e.DeletedRows += max(a.DeletionVector.Cardinality, 0)
+			}
+		}
+		e.Outputs += int(min(1+kept/p.TargetSize, int64(len(files))))
+	}
+	return e
+}

@@ -1,0 +1,178 @@
+package optimize
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/upkeep"
+)
+
+// A partition takes a part of the process's memory by the size of its files, so that
+// many small ones can wait for storage at once, and only two large ones are merged at once.
+const (
+	memoryBytes       = 256 << 20
+	minPartitionBytes = 4 << 20
+	// expansion is how much larger than its files a partition is taken to be in memory.
+	expansion = 8
+)
+
+var memory = semaphore.NewWeighted(memoryBytes)
+
+// bin is the files that one new file replaces. A conflict voids a whole bin and no other.
+type bin struct {
+	inputs []*deltalog.Add
+	// output is nil if no row is left.
+	output      *deltalog.Add
+	deletedRows int64
+}
+
+// binWriter makes one file of those at the front of a queue, or pretends to.
+type binWriter interface {
+	// tailBytes is how much of a file to fetch when it is opened.
+	tailBytes(a *deltalog.Add) int
+	// write pops what it takes. It returns nil if it has put all back.
+	write(ctx context.Context, q *queue) (*bin, error)
+}
+
+// run is the rewriting of a plan's files.
+type run struct {
+	*upkeep.Table
+	plan   *Plan
+	writer binWriter
+	// requests has a token for each file that is being opened.
+	requests chan struct{}
+	// stop is when to start nothing more, or zero.
+	stop  time.Time
+	stage string
+
+	mu          sync.Mutex
+	bins        []*bin
+	skipped     []SkippedFile
+	done, total int
+	// unfinished counts the files that there was no time for.
+	unfinished int
+}
+
+// rewrite keeps time for the commit and what follows it. It starts no file in the last
+// fifth of the time, and gives up an unfinished one in the last tenth.
+func (r *run) rewrite(ctx context.Context) error {
+	work := ctx
+	if deadline, ok := ctx.Deadline(); ok {
+		reserve := min(time.Until(deadline)/10, 30*time.Second)
+		var cancel context.CancelFunc
+		work, cancel = context.WithDeadline(ctx, deadline.Add(-reserve))
+		defer cancel()
+		r.stop = deadline.Add(-2 * reserve)
+	}
+	r.total = r.plan.Estimate().Files - r.plan.postponed
+	r.requests = make(chan struct{}, pace.Workers(r.Root))
+	r.advance(0)
+	group, failed := errgroup.WithContext(work)
+	group.SetLimit(pace.Workers(r.Root))
+	for _, files := range r.plan.partitions {
+		group.Go(func() (err error) {
+			defer pace.Recover(&err)
+			err = r.rewritePartition(failed, files)
+			if work.Err() != nil {
+				return nil
+			}
+			return err
+		})
+	}
+	return errors.Join(group.Wait(), ctx.Err())
+}
+
+// late lets some work be done first, or none might ever be.
+func (r *run) late() bool {
+	if r.stop.IsZero() || time.Now().Before(r.stop) {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.done > 1
+}
+
+func (r *run) rewritePartition(ctx context.Context, files []*deltalog.Add) error {
+	weight := int64(minPartitionBytes)
+	for _, a := range files {
+		weight = min(weight+expansion*min(max(a.Size, 0), memoryBytes), memoryBytes/2)
+	}
+	if err := memory.Acquire(ctx, weight); err != nil {
+		r.leave(len(files))
+		return err
+	}
+	defer memory.Release(weight)
+	return r.rewriteForms(ctx, files)
+}
+
+// rewriteForms rewrites the files of one form after another.
+func (r *run) rewriteForms(ctx context.Context, files []*deltalog.Add) error {
+	if !worthRewriting(files) {
+		r.advance(len(files))
+		return nil
+	}
+	q := r.newQueue(ctx, files)
+	err := r.drain(ctx, q)
+	q.close()
+	r.leave(len(q.rest()))
+	for _, key := range slices.Sorted(maps.Keys(q.others)) {
+		if err != nil {
+			r.leave(len(q.others[key]))
+			continue
+		}
+		err = r.rewriteForms(ctx, q.others[key])
+	}
+	return err
+}
+
+// drain leaves at most one file under half the target size, so that the next run finds nothing to do.
+func (r *run) drain(ctx context.Context, q *queue) error {
+	for !r.late() {
+		second, err := q.peek(1)
+		switch {
+		case err != nil || len(q.ready) == 0:
+			return err
+		case second == nil && !hasVector(q.ready[0].add):
+			q.pop()
+			r.advance(1)
+			return nil
+		}
+		b, err := r.writer.write(ctx, q)
+		if err != nil {
+			return err
+		}
+		if b != nil {
+			r.locked(func() { r.bins = append(r.bins, b) })
+		}
+	}
+	return nil
+}
+
+func (r *run) locked(do func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	do()
+}
+
+func (r *run) advance(files int) {
+	r.locked(func() {
+		r.done += files
+		r.Pace.Report(r.stage, r.done, r.total)
+	})
+}
+
+func (r *run) leave(files int) { r.locked(func() { r.unfinished += files }) }
+
+func (r *run) skip(a *deltalog.Add, cause error) {
+	r.locked(func() { r.skipped = append(r.skipped, SkippedFile{a.Path, cause.Error()}) })
+	r.advance(1)
+}

@@ -1,0 +1,70 @@
+package optimize
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltasync/deltasync/internal/table/property"
+	"github.com/deltasync/deltasync/internal/upkeep"
+)
+
+// DefaultTargetSize is the size of a merged file, unless the table or the caller names one.
+const DefaultTargetSize = 256 << 20
+
+var sizePattern = regexp.MustCompile(`^(\d{1,18}) ?(?:([kmgt])i?)?b?$`)
+
+// targetSize reads delta.targetFileSize, whose units are powers of 1,024 however they are spelt.
+func targetSize(t *upkeep.Table) (int64, error) {
+	const key = "delta.targetFileSize"
+	text, ok := property.Text(t.State.Head, key)
+	if !ok {
+		return DefaultTargetSize, nil
+	}
+	if m := sizePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); m != nil {
+		n, _ := strconv.ParseInt(m[1], 10, 64)
+		shift := map[string]int{"k": 10, "m": 20, "g": 30, "t": 40}[m[2]]
+		if size := n << shift; size > 0 && size>>shift == n {
+			return size, nil
+		}
+	}
+	return 0, badProperty(t, key, text, "set it to a size such as 268435456, or give --target-size")
+}
+
+// codec is a compression, and what it adds to a file's name.
+type codec struct {
+	format.CompressionCodec
+	extension string
+}
+
+var codecs = map[string]codec{
+	"zstd":         {format.Zstd, ".zstd"},
+	"snappy":       {format.Snappy, ".snappy"},
+	"gzip":         {format.Gzip, ".gz"},
+	"brotli":       {format.Brotli, ".br"},
+	"lz4":          {format.Lz4, ".lz4hadoop"},
+	"lz4_raw":      {format.Lz4Raw, ".lz4raw"},
+	"uncompressed": {format.Uncompressed, ""},
+	"none":         {format.Uncompressed, ""},
+}
+
+func codecOf(t *upkeep.Table) (codec, error) {
+	const key = "delta.parquet.compression.codec"
+	text, ok := property.Text(t.State.Head, key)
+	if !ok {
+		return codecs["zstd"], nil
+	}
+	c, ok := codecs[strings.ToLower(strings.TrimSpace(text))]
+	if !ok {
+		return c, badProperty(t, key, text, "set it to zstd, snappy, gzip, lz4_raw or uncompressed")
+	}
+	return c, nil
+}
+
+func badProperty(t *upkeep.Table, key, text, remedy string) error {
+	reason := fmt.Sprintf("its property %s is %.100q, which deltasync cannot use", key, text)
+	return t.Refuse(property.Invalid, reason, remedy)
+}

@@ -1,0 +1,119 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/deltasync/deltasync/internal/upkeep/features"
+	"github.com/deltasync/deltasync/internal/upkeep/optimize"
+	"github.com/deltasync/deltasync/internal/upkeep/optimize/where"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// DefaultTargetSize is the bytes of a merged file, unless the table or the caller names a size.
+const DefaultTargetSize = optimize.DefaultTargetSize
+
+// maxPlans is how often Optimize starts on a table whose other writers leave it nothing to commit.
+const maxPlans = 3
+
+// OptimizeOptions says which files to rewrite. The zero value takes the whole table.
+type OptimizeOptions struct {
+	// TargetSize is the bytes to aim at. Files under half of it are merged.
+	// Zero means the table's delta.targetFileSize, or else DefaultTargetSize.
+	TargetSize int64
+	// Where is a SQL condition on partition columns, such as "day >= '2024-06-01' AND region IN ('eu', 'us')".
+	Where string
+	// WritersStopped is the caller's word that no writer is running that could overwrite a commit on S3.
+	WritersStopped bool
+	// DryRun reads the log and the files' footers, and writes nothing.
+	DryRun   bool
+	Progress func(sync.Progress)
+}
+
+// SkippedFile has the Path of a data file that was left as it is, and the Reason.
+type SkippedFile = optimize.SkippedFile
+
+// OptimizeResult is what Optimize did, or what a dry run would do.
+type OptimizeResult struct {
+	Table string `json:"table"`
+	// Version is the version that was read.
+	Version    int64 `json:"version"`
+	DryRun     bool  `json:"dryRun"`
+	TargetSize int64 `json:"targetSize"`
+
+	Partitions int   `json:"partitions"`
+	Removed    Files `json:"removed"`
+	// Added is an estimate in a dry run, and has no paths then.
+	Added Files `json:"added"`
+	// VectorsPurged is the deletion vectors of the removed files, and RowsPurged the rows that those deleted.
+	VectorsPurged int   `json:"vectorsPurged"`
+	RowsPurged    int64 `json:"rowsPurged"`
+	// Remaining counts the files left for the next call: by the deadline, by another
+	// writer's commit, or by the limit of 100,000 files in one commit.
+	Remaining int `json:"remaining"`
+	// Skipped is the files that cannot be rewritten, such as damaged or encrypted ones.
+	Skipped []SkippedFile `json:"skipped,omitempty"`
+
+	// Committed is the new version, if there is one.
+	Committed *int64       `json:"committed,omitempty"`
+	Published []*sync.Plan `json:"published,omitempty"`
+	Warnings  []string     `json:"warnings,omitempty"`
+}
+
+// CheckWhere checks the syntax of OptimizeOptions.Where without a table.
+func CheckWhere(filter string) error {
+	if _, err := where.Parse(filter); err != nil {
+		return invalid("%v: %v", optimize.ErrFilter, err)
+	}
+	return nil
+}
+
+// Optimize merges each partition's small files and rewrites those that have a deletion
+// vector, in one commit that changes no row. What is published then follows.
+//
+// Ahead of the context's deadline it commits what it has merged, and returns both the result
+// and sync.ErrUnfinished. Calls that run at once share one budget of memory.
+func (m *Maintainer) Optimize(ctx context.Context, table string, o OptimizeOptions) (*OptimizeResult, error) {
+	return forTable(table, func(root string) (result *OptimizeResult, err error) {
+		if o.TargetSize < 0 {
+			return nil, invalid("a target size cannot be negative")
+		}
+		if err := CheckWhere(o.Where); err != nil {
+			return nil, err
+		}
+		for range maxPlans {
+			result, err = m.optimize(ctx, root, o)
+			if !errors.Is(err, ErrConflict) {
+				break
+			}
+		}
+		return result, err
+	})
+}
+
+func (m *Maintainer) optimize(ctx context.Context, root string, o OptimizeOptions) (*OptimizeResult, error) {
+	t, err := m.open(ctx, root, features.Optimize, o.DryRun, o.Progress)
+	if err != nil {
+		return nil, err
+	}
+	done, err := optimize.Run(ctx, t, optimize.Options{
+		TargetSize: o.TargetSize, Where: o.Where, WritersStopped: o.WritersStopped, DryRun: o.DryRun,
+	})
+	if errors.Is(err, optimize.ErrFilter) {
+		return nil, invalid("%v", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &OptimizeResult{
+		Table: root, Version: t.State.Version, DryRun: o.DryRun, TargetSize: done.TargetSize,
+		Partitions: done.Partitions, Removed: done.Removed, Added: done.Added,
+		VectorsPurged: done.VectorsPurged, RowsPurged: done.RowsPurged, Remaining: done.Remaining,
+		Skipped: done.Skipped, Committed: done.Committed, Warnings: done.Warnings,
+	}
+	if done.OutOfTime {
+		return r, fmt.Errorf("%d files remain: %w", r.Remaining, sync.ErrUnfinished)
+	}
+	return r, nil
+}
