@@ -22,7 +22,10 @@ var amountPattern = regexp.MustCompile(`^[+-]?(\d{1,30}|\d{0,30}\.\d{1,9})$`)
 // their units, which add up. What a Duration cannot hold, 292 years, is cut to that.
 func ParseInterval(text string) (time.Duration, error) {
 	invalid := fmt.Errorf(`%.100q is not a length of time such as "interval 7 days"`, text)
-	words := strings.Fields(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "interval "))
+	words := strings.Fields(strings.ToLower(text))
+	if len(words) > 0 && words[0] == "interval" {
+		words = words[1:]
+	}
 	if len(words) == 0 || len(words)%2 != 0 {
 		return 0, invalid
 	}

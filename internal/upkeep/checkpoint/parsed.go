@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"context"
 	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -102,8 +104,13 @@ func (s *statistic) walk(json gjson.Result, visit func(s *statistic, text string
 // text leaves out a value of the wrong kind, such as "NaN": a wrong bound hides rows, and a missing one does not.
 func (s *statistic) text(json gjson.Result) (string, bool) {
 	switch s.kind {
-	case deltalog.String, deltalog.Date, deltalog.Timestamp, deltalog.TimestampNTZ:
-		return json.Str, json.Type == gjson.String && json.Str >= firstSure[s.kind]
+	case deltalog.String:
+		// A bound that was cut within a character decodes to another, which may be lower.
+		cut := strings.ContainsRune(json.Str, utf8.RuneError) && !strings.Contains(json.Raw, string(utf8.RuneError))
+		return json.Str, json.Type == gjson.String && !cut
+	case deltalog.Date, deltalog.Timestamp, deltalog.TimestampNTZ:
+		// With a space it is spelled like a partition value, which has no zone.
+		return json.Str, json.Type == gjson.String && json.Str >= firstSure[s.kind] && !strings.Contains(json.Str, " ")
 	case deltalog.Boolean:
 		return json.Raw, json.IsBool()
 	}

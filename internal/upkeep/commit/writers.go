@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,7 +16,7 @@ import (
 	"github.com/deltasync/deltasync/storage"
 )
 
-// The recent log is the last commits, back to a time before the newest that is not ours.
+// The recent log is the last commits of other writers, back to a time before the newest of them.
 const (
 	recentCommits = 100
 	recentTime    = 30 * 24 * time.Hour
@@ -39,29 +40,51 @@ func CheckWriters(ctx context.Context, t *upkeep.Table, writersStopped bool) err
 	if !guarded(t, writersStopped) {
 		return nil
 	}
-	commits, err := t.Log.ReadInfos(ctx, t.State.Version-recentCommits+1, t.State.Version)
-	if err != nil {
-		return err
-	}
-	if len(commits) == 0 {
-		return t.Refuse(upkeep.UnsafeWriter, "its log has no commit that says who writes it", stopWriters)
-	}
 	var since time.Time
-	for _, c := range slices.Backward(commits) {
+	others := 0
+	for c, err := range newestFirst(ctx, t) {
+		if err != nil {
+			return err
+		}
 		if c.Info.EngineInfo == engine {
 			continue
 		}
-		if since.IsZero() {
+		if others == 0 {
 			since = c.Time.Add(-recentTime)
 		}
 		if c.Time.Before(since) {
 			break
 		}
-		if err := checkWriter(t, c); err != nil {
+		others++
+		if err := checkWriter(t, c); err != nil || others == recentCommits {
 			return err
 		}
 	}
 	return nil
+}
+
+// newestFirst yields the commits back to the start of the log, and reads them a page at a time.
+func newestFirst(ctx context.Context, t *upkeep.Table) iter.Seq2[*deltalog.Actions, error] {
+	return func(yield func(*deltalog.Actions, error) bool) {
+		for last := t.State.Version; last >= 0; last -= recentCommits {
+			page, err := t.Log.ReadInfos(ctx, last-recentCommits+1, last)
+			if err == nil && len(page) == 0 && last == t.State.Version {
+				err = t.Refuse(upkeep.UnsafeWriter, "its log has no commit that says who writes it", stopWriters)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, c := range slices.Backward(page) {
+				if !yield(c, nil) {
+					return
+				}
+			}
+			if len(page) < recentCommits {
+				return
+			}
+		}
+	}
 }
 
 const stopWriters = "stop every such writer of the table, and add --writers-stopped"
@@ -85,7 +108,10 @@ func checkWriter(t *upkeep.Table, c *deltalog.Actions) error {
 
 // identify names a commit's writer, and reports whether that commits conditionally unless told not to.
 func identify(info deltalog.CommitInfo) (name string, safe bool) {
-	if slices.ContainsFunc(javaEngines, func(prefix string) bool { return strings.HasPrefix(info.EngineInfo, prefix) }) {
+	if slices.ContainsFunc(
+		javaEngines,
+		func(prefix string) bool { return strings.HasPrefix(info.EngineInfo, prefix) },
+	) {
 		return info.EngineInfo, false
 	}
 	name = cmp.Or(info.ClientVersion, info.EngineInfo)
