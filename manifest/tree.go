@@ -40,15 +40,24 @@ type Manifest struct {
 // List returns the ETag of every object that an engine would read, by path.
 func (t Tree) List(ctx context.Context) (map[string]string, error) {
 	etags := map[string]string{}
-	for object, err := range t.Store.List(ctx, storage.Query{Prefix: t.URL + "/"}) {
-		if err != nil {
-			return nil, err
-		}
-		if visible(object.URL[strings.LastIndexByte(object.URL, '/')+1:]) {
-			etags[object.URL[len(t.URL)+1:]] = object.ETag
-		}
+	err := t.Walk(ctx, func(path string, object storage.Info) { etags[path] = object.ETag })
+	if err != nil {
+		return nil, err
 	}
 	return etags, nil
+}
+
+// Walk calls visit for every object that an engine would read, in path order.
+func (t Tree) Walk(ctx context.Context, visit func(path string, object storage.Info)) error {
+	for object, err := range t.Store.List(ctx, storage.Query{Prefix: t.URL + "/"}) {
+		if err != nil {
+			return err
+		}
+		if visible(object.URL[strings.LastIndexByte(object.URL, '/')+1:]) {
+			visit(object.URL[len(t.URL)+1:], object)
+		}
+	}
+	return nil
 }
 
 // visible leaves out folder markers and hidden files, which engines skip. Hadoop

@@ -91,7 +91,7 @@ func TestAPartitionIndexStopsAKeyChangeBeforeAnythingIsDropped(t *testing.T) {
 
 	_, err := l.try()
 	l.mentions(fmt.Sprint(err), root, `"by_p"`, "delete-partition-index")
-	l.wroteNothing()
+	l.wroteOnlyState()
 	l.serves(view{"a": {"old"}})
 
 	l.aws.Glue.SetIndex("default", "t")
@@ -253,7 +253,7 @@ func TestATableHasOneLiveName(t *testing.T) {
 		t.Errorf("a run without names used %+v", plan.Target)
 	}
 	for _, l.options.Target = range []sync.Target{{Catalog: sync.File}, {Database: "default"}, {Table: "t"}} {
-		l.refused(sync.OtherTarget, "sales.orders", "unpublish")
+		l.refused(sync.OtherTarget, "sales.orders", "rename")
 		l.wroteNothing()
 	}
 	if _, err := l.syncer.Unpublish(t.Context(), root, sync.Options{}); err != nil {

@@ -31,6 +31,9 @@ func TestWhatFormat1StoredStillOpens(t *testing.T) {
 	l.aws.Glue.PutTable("default", stored.Table)
 	l.aws.Glue.PutPartitions("default", "t", stored.Partitions...)
 	l.syncAs(sync.Idle)
+	l.syncAs(sync.Idle)
+	l.wroteNothing()
+	l.takesItsOneUpdate()
 	l.settled()
 
 	key, value := stored.Table.PartitionKeys[0].Name, stored.Partitions[0].Values[0]

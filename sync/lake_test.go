@@ -147,6 +147,16 @@ func (l *lake) wroteNothing() {
 	}
 }
 
+// wroteOnlyState is wroteNothing for a run that has a failure or a finding to record.
+func (l *lake) wroteOnlyState() {
+	l.Helper()
+	for _, write := range l.aws.Writes() {
+		if write.Operation != "PutObject" || !strings.HasSuffix(write.Key, "/state.json") {
+			l.Fatalf("wrote %v", l.aws.Writes())
+		}
+	}
+}
+
 // settled checks that neither a usual nor a full run has anything left to do.
 func (l *lake) settled() {
 	l.Helper()

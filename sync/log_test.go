@@ -30,7 +30,7 @@ func TestADamagedLogChangesNothing(t *testing.T) {
 					t.Fatalf("got %v, want a failure", err)
 				}
 				l.mentions(err.Error(), root, "00000000000000000001.json")
-				l.wroteNothing()
+				l.wroteOnlyState()
 			}
 			l.Put(l.CommitURL(1), commit)
 			l.syncAs(sync.Incremental)
@@ -59,7 +59,7 @@ func TestDeniedIsNotAbsent(t *testing.T) {
 			if _, err := l.try(); err == nil {
 				t.Fatal("no error")
 			}
-			l.wroteNothing()
+			l.wroteOnlyState()
 		})
 	}
 }

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +16,7 @@ import (
 const DefaultGrace = time.Hour
 
 // Options says what to publish, and how. The zero value is a usual sync.
-// Unlike the target, options are not remembered from one run to the next.
+// A table remembers its target and Materialize. The other options hold for one call.
 type Options struct {
 	Target
 	// Version or Timestamp publishes a pin: a table of its own that stays at that
@@ -29,14 +30,22 @@ type Options struct {
 	DryRun bool
 	// Adopt takes over a catalog table that someone made for this Delta table.
 	Adopt bool
+	// KeepName lets a live table that was adopted or renamed keep its name, whatever Target names.
+	KeepName bool
+	// KeepTable has Unpublish leave the catalog table and the files that it reads, and take only its marker off.
+	KeepTable bool
 	// Strict refuses a table rather than leave out a column.
 	Strict bool
-	// Materialize lists plain copies in place of files that would be misread.
-	Materialize bool
+	// Materialize lists plain copies in place of files that would be misread. Later syncs
+	// go on doing so, until one has StopMaterializing.
+	Materialize       bool
+	StopMaterializing bool
 	// Grace defaults to DefaultGrace.
 	Grace time.Duration
 	// OnRefusal defaults to Freeze.
 	OnRefusal RefusalPolicy
+	// ExpireBefore, if set, has a format that keeps history give up the versions that were replaced before then.
+	ExpireBefore time.Time
 
 	// Wait is how long to wait for another run's lease before returning ErrBusy.
 	Wait time.Duration
@@ -44,6 +53,8 @@ type Options struct {
 	Covering *int64
 	// Progress, if set, is called as work advances, by one goroutine at a time.
 	Progress func(Progress)
+	// BeforeFull, if set, is called before each snapshot, which takes most of a run's memory. Its error ends the run.
+	BeforeFull func(context.Context) error
 }
 
 // normalize checks the options and fills in the defaults that need no state.
@@ -66,6 +77,8 @@ func (o Options) checkValues() error {
 		return invalid("%q cannot name a database; %s", o.Database, nameRule)
 	case !entry.ValidName(o.Table):
 		return invalid("%q cannot name a table; %s", o.Table, nameRule)
+	case o.Materialize && o.StopMaterializing:
+		return invalid("Materialize and StopMaterializing contradict each other")
 	case o.Grace < 0:
 		return invalid("the grace period cannot be negative")
 	}
@@ -100,5 +113,19 @@ func (o Options) policy() state.Policy {
 }
 
 func (o Options) request() planner.Request {
-	return planner.Request{Policy: o.policy(), Full: o.Full, Adopt: o.Adopt, Grace: o.Grace}
+	return planner.Request{
+		Policy:     o.policy(),
+		Full:       o.Full,
+		Adopt:      o.Adopt,
+		Swept:      o.Covering != nil,
+		BeforeFull: o.BeforeFull,
+	}
+}
+
+// asLastSynced returns the options with the target and the policy of an entry's last sync.
+func (o Options) asLastSynced(seen *state.Stored) Options {
+	o.Target, o.Version = seen.Entry.Target, seen.Pin
+	o.Strict, o.Materialize = seen.Policy.Strict, seen.Policy.Materialize
+	o.OnRefusal = cmp.Or(seen.Policy.OnRefusal, Freeze)
+	return o
 }

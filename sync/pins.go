@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/probe"
 	"github.com/deltasync/deltasync/internal/table/state"
 )
 
@@ -18,7 +19,7 @@ func (c *call) deleteOverdueCopiesOfPins(ctx context.Context, p *Plan) {
 	if o.role() != entry.Live || !o.Materialize || o.DryRun || o.Covering != nil || p.Mode == Incremental {
 		return
 	}
-	targets, err := state.SideEntries(ctx, c.syncer.Store, c.root)
+	targets, err := state.SideEntries(ctx, c.store, c.root)
 	for _, target := range targets {
 		err = errors.Join(err, c.deleteOverdueCopies(ctx, entry.Entry{Root: c.root, Role: entry.Pin, Target: target}))
 	}
@@ -28,7 +29,7 @@ func (c *call) deleteOverdueCopiesOfPins(ctx context.Context, p *Plan) {
 }
 
 func (c *call) deleteOverdueCopies(ctx context.Context, e entry.Entry) error {
-	seen, err := state.Load(ctx, c.syncer.Store, e)
+	seen, err := state.Load(ctx, c.store, e)
 	if err != nil || seen.Dirty {
 		return err
 	}
@@ -36,7 +37,7 @@ func (c *call) deleteOverdueCopies(ctx context.Context, e entry.Entry) error {
 	if err != nil {
 		return err
 	}
-	work := r.planner.PlanOverdue(c.options.Grace)
+	work := r.planner.PlanOverdue()
 	if work.Plan.Empty() {
 		return nil
 	}
@@ -46,7 +47,9 @@ func (c *call) deleteOverdueCopies(ctx context.Context, e entry.Entry) error {
 	}
 	err = work.Copies.Delete(ctx)
 	if err == nil {
-		r.state.Retired = work.Copies.Retired(time.Now().UTC())
+		now := time.Now().UTC()
+		r.state.Retired = work.Copies.Retired(now)
+		r.state.Windows = probe.Follow(r.state.Windows, now, work.Copies.Folder())
 	}
 	return errors.Join(err, r.lease.Release(ctx, r.state))
 }

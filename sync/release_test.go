@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -106,11 +107,33 @@ func (l *lake) findsNothingToDo(s releasedSync) {
 		l.Fatalf("the state of %+v was not believed: %s", s, plan.Reason)
 	}
 
+	l.wroteOnlyState() // It records what later runs probe for.
+	plan, err = l.try()
+	hasNoSteps("a second sync", plan, err)
 	plan, err = l.syncer.Verify(l.Context(), root, s.Target)
 	hasNoSteps("verify", plan, err)
 	l.wroteNothing()
 
+	lacksLocation := slices.ContainsFunc(plan.Warnings, func(w string) bool { return strings.Contains(w, "Lake Formation") })
+	if lacksLocation {
+		l.takesItsOneUpdate()
+	}
 	l.options.Full = true
 	plan, err = l.try()
 	hasNoSteps("sync --full", plan, err)
+}
+
+// takesItsOneUpdate checks that a full sync gives a table of the first release the location that
+// Lake Formation needs, and changes nothing else.
+func (l *lake) takesItsOneUpdate() {
+	l.Helper()
+	defer func(o sync.Options) { l.options = o }(l.options)
+	l.options.Full = true
+	plan := l.sync()
+	if plan.Table == nil || len(plan.Table.Columns)+len(plan.Partitions)+len(plan.Manifests)+len(plan.Copies) > 0 {
+		l.Fatalf("the plan is %+v", plan)
+	}
+	if got := l.table(plan.Target.Table).StorageDescriptor.AdditionalLocations; !slices.Equal(got, []string{root}) {
+		l.Fatalf("the additional locations are %q", got)
+	}
 }

@@ -9,10 +9,12 @@ import (
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/confine"
 	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/internal/table/lease"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/storage"
 )
 
@@ -21,9 +23,16 @@ type call struct {
 	syncer  *Syncer
 	root    string
 	options Options
-	log     *deltalog.Log
-	pace    *pace.Pacer
+	// store is the syncer's, and can change only our folders of the table.
+	store storage.Store
+	log   *deltalog.Log
+	pace  *pace.Pacer
 
+	// driftOnly and judgesAll are set by the calls that verify.
+	driftOnly, judgesAll bool
+
+	// verdict is the refusal that a run came upon while it made copies. The next run records it.
+	verdict *refusal.Verdict
 	// leaseFirst makes a run take the lease before it reads, so that a slow one cannot lose to quick ones for ever.
 	leaseFirst bool
 	// lostLease says that an earlier run may have written after its lease ran out.
@@ -37,7 +46,8 @@ func (s *Syncer) newCall(ctx context.Context, root string, o Options) *call {
 	if !o.DryRun {
 		pacer = pacer.Until(ctx)
 	}
-	return &call{syncer: s, root: root, options: o, log: deltalog.New(s.Store, root), pace: pacer}
+	store := confine.Store(s.Store, root)
+	return &call{syncer: s, root: root, options: o, store: store, log: deltalog.New(store, root), pace: pacer}
 }
 
 // retry repeats a run for as long as only other writers are in its way.
@@ -77,8 +87,10 @@ func (c *call) retry(ctx context.Context, run func(context.Context) (*Plan, erro
 		backoff.WithNotify(func(error, time.Duration) { c.pace.Report("waiting for another sync", 0, 0) }))
 }
 
+// isConflict reports whether another writer changed or dropped something after the run had read it.
 func isConflict(err error) bool {
-	return errors.Is(err, storage.ErrConflict) || errors.Is(err, catalog.ErrConflict)
+	return errors.Is(err, storage.ErrConflict) || errors.Is(err, catalog.ErrConflict) ||
+		errors.Is(err, catalog.ErrNotFound)
 }
 
 // planOf returns the plan that goes with an error: none, unless it is a refusal.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/internal/table/lease"
 	"github.com/deltasync/deltasync/internal/table/planner"
 	"github.com/deltasync/deltasync/internal/table/publish"
@@ -19,6 +20,8 @@ type run struct {
 	lease   *lease.Lease
 	job     publish.Job
 	planner *planner.Planner
+	// cursor is how far a full run has come.
+	cursor *state.Cursor
 }
 
 // working is the state while the run changes what is published.
@@ -38,32 +41,25 @@ func (r *run) apply(ctx context.Context, working state.State, work *planner.Work
 	if !writes {
 		return nil
 	}
+	findings := &r.job.Copies.Findings
+	working.Footers.Odd = working.Footers.Odd || findings.Odd()
 	if !r.lease.Held() {
 		ctx, err = r.lease.Acquire(ctx, working)
 		if err != nil {
 			return err
 		}
 	}
-	cursor := work.Resumed
-	reached := func(path string) {
-		if work.Plan.Mode == Full && work.Verdict == nil && path != "" && !cursor.Covers(path) {
-			cursor = &state.Cursor{
-				Mark:    work.Update.Head.Mark,
-				Started: work.Started,
-				Saved:   time.Now().UTC(),
-				Through: path,
-			}
-			r.lease.SetCursor(cursor)
-		}
-	}
-	if err := r.write(ctx, work, reached); err != nil {
-		return r.abandon(ctx, working, cursor, err)
+	r.cursor = work.Resumed
+	err = r.write(ctx, work, func(manifest string) { r.advance(work, manifest) })
+	if err != nil {
+		return r.abandon(ctx, working, r.cursor, err)
 	}
 	return nil
 }
 
 // write makes each copy before anything lists it, and deletes one only when nothing does.
-func (r *run) write(ctx context.Context, work *planner.Work, reached func(path string)) error {
+func (r *run) write(ctx context.Context, work *planner.Work, reached func(path string)) (err error) {
+	defer panics.AsError(&err) // So that the lease is given back.
 	for _, folder := range work.Plan.AbortUploads {
 		if err := r.job.Store.AbortUploads(ctx, folder+"/"); err != nil {
 			return err
@@ -72,10 +68,28 @@ func (r *run) write(ctx context.Context, work *planner.Work, reached func(path s
 	if err := work.Copies.Create(ctx); err != nil {
 		return err
 	}
-	if err := work.Update.Apply(ctx, reached); err != nil {
+	reached("")
+	err = work.Update.Apply(ctx, reached)
+	if work.Update.Rejected != "" {
+		work.Plan.Warnings = append(work.Plan.Warnings, work.Update.Rejected)
+	}
+	if err != nil {
 		return err
 	}
 	return work.Copies.Delete(ctx)
+}
+
+// advance notes, for a run that continues this one, that the copies are made and all is right up to a manifest.
+func (r *run) advance(work *planner.Work, manifest string) {
+	next := state.Cursor{Mark: work.Update.Head.Mark, Started: work.Started, Saved: time.Now().UTC()}
+	next.Through, next.Judged = manifest, r.job.Copies.Findings.Through
+	if r.cursor != nil {
+		next.Through, next.Judged = max(next.Through, r.cursor.Through), max(next.Judged, r.cursor.Judged)
+	}
+	if work.Compared && work.Verdict == nil && next.Through+next.Judged != "" {
+		r.cursor = &next
+		r.lease.SetCursor(r.cursor)
+	}
 }
 
 // cancel ends a run that failed before it changed anything.
@@ -94,7 +108,8 @@ func (r *run) abandon(ctx context.Context, next state.State, reached *state.Curs
 	if errors.Is(cause, ErrUnfinished) || ctx.Err() != nil {
 		next.Cursor = reached
 	}
-	if !errors.Is(cause, ErrUnfinished) && !isConflict(cause) {
+	_, refused := errors.AsType[*Refusal](cause)
+	if !errors.Is(cause, ErrUnfinished) && !isConflict(cause) && !refused {
 		next.ExpectLateRequests()
 	}
 	if errors.Is(cause, context.DeadlineExceeded) && ctx.Err() != nil && r.job.Pace.Advanced() {
@@ -113,48 +128,4 @@ func explain(ctx context.Context, err error) error {
 		return lease.ErrLost
 	}
 	return err
-}
-
-// record saves the work's outcome, clears the dirty mark and releases the lease,
-// in one put, unless that would change nothing.
-func (r *run) record(ctx context.Context, o Options, work *planner.Work) error {
-	next, held := r.outcome(o, work), r.lease.Held()
-	if !held && next.Equal(&r.seen.State) {
-		return nil
-	}
-	err := r.lease.Release(ctx, next)
-	switch {
-	case err == nil || !held:
-		return err
-	case errors.Is(err, lease.ErrRaced):
-		return lease.ErrLost
-	}
-	// The work is done, and a lease left behind would hold up the table.
-	return r.lease.Release(ctx, next)
-}
-
-func (r *run) outcome(o Options, work *planner.Work) state.State {
-	now := time.Now().UTC()
-	next := r.state
-	next.Policy = o.policy()
-	next.Refused = work.Verdict
-	next.Retired = work.Copies.Retired(now)
-	next.Cursor = nil
-	next.Dirty = work.Started.Before(next.SettlesAt)
-	if !next.Dirty {
-		next.SettlesAt = time.Time{}
-	}
-	if work.Verdict != nil {
-		next.Withdrawn = next.Withdrawn || work.Withdraws
-		return next
-	}
-	head := work.Update.Head
-	if next.Published == nil || !state.SameMark(next.Published.Mark, head.Mark) || next.Withdrawn {
-		next.Published, next.PublishedAt = &head, now
-	}
-	next.Target, next.Pin = &r.job.Entry.Target, o.Version
-	next.Region, next.Identity = r.job.Table.Catalog.Region(), work.Update.Table.Identity
-	next.Withdrawn = false
-	next.Materialized = o.Materialize
-	return next
 }

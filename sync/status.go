@@ -32,13 +32,26 @@ type Status struct {
 	Dirty     bool     `json:"dirty"`
 	Withdrawn bool     `json:"withdrawn"`
 	Refusal   *Refusal `json:"refusal,omitempty"`
+
+	// State sums up all the other fields.
+	State State `json:"state"`
+	// Fault, Problem and Remedy say of what kind the trouble is, what it is and what to do, if State is Failing.
+	Fault   Fault  `json:"fault,omitempty"`
+	Problem string `json:"problem,omitempty"`
+	Remedy  string `json:"remedy,omitempty"`
+	// Failure is set if the last sync failed.
+	Failure *Failure `json:"failure,omitempty"`
+	// Unchecked says why the catalog could not be asked, if so.
+	Unchecked string `json:"unchecked,omitempty"`
 }
 
 // Status reports on the catalog table that the target names. For an empty target
 // it reports on the live table, even if there is none yet, and then on each native
-// entry and pin. It takes a few requests, and believes the state: see Verify.
+// entry and pin. It takes a few requests: it reads the catalog table, and looks for
+// the oldest objects that syncs wrote and for the files of pins. Verify compares everything.
 func (s *Syncer) Status(ctx context.Context, table string, t Target) ([]Status, error) {
 	return forTable(table, Options{Target: t}, func(root string, o Options) ([]Status, error) {
+		c := s.newCall(ctx, root, o)
 		targets := []Target{o.Target}
 		if t == (Target{}) {
 			sides, err := state.SideEntries(ctx, s.Store, root)
@@ -56,7 +69,7 @@ func (s *Syncer) Status(ctx context.Context, table string, t Target) ([]Status, 
 			if i > 0 && seen.Entry.Role == entry.Live {
 				continue // A folder that has no state.
 			}
-			row, err := s.status(ctx, seen)
+			row, err := c.status(ctx, seen)
 			if err != nil {
 				return nil, err
 			}
@@ -66,7 +79,7 @@ func (s *Syncer) Status(ctx context.Context, table string, t Target) ([]Status, 
 	})
 }
 
-func (s *Syncer) status(ctx context.Context, seen *state.Stored) (Status, error) {
+func (c *call) status(ctx context.Context, seen *state.Stored) (Status, error) {
 	e := seen.Entry
 	if seen.Target != nil && !entry.SameTable(*seen.Target, e.Target) {
 		seen = &state.Stored{} // That is the state of a table with another name.
@@ -74,7 +87,7 @@ func (s *Syncer) status(ctx context.Context, seen *state.Stored) (Status, error)
 	row := Status{
 		Location: e.Root, Target: e.Target, Pinned: e.Role == entry.Pin,
 		PublishedVersion: seen.PublishedVersion(), Withdrawn: seen.Withdrawn,
-		Syncing: seen.Lease.Active(), Dirty: seen.Dirty && !seen.Lease.Active(),
+		Syncing: seen.Lease.Active(), Dirty: seen.Dirty && !seen.Lease.Active(), Failure: seen.Failure,
 	}
 	if seen.Refused != nil {
 		row.Refusal = &seen.Refused.Refusal
@@ -82,7 +95,7 @@ func (s *Syncer) status(ctx context.Context, seen *state.Stored) (Status, error)
 			row.Target = seen.Refused.Target
 		}
 	}
-	if err := readLag(ctx, deltalog.New(s.Store, e.Root), seen.Published, &row); err != nil {
+	if err := readLag(ctx, c.log, seen.Published, &row); err != nil {
 		return Status{}, err
 	}
 	if row.PublishedVersion != NoVersion {
@@ -92,7 +105,9 @@ func (s *Syncer) status(ctx context.Context, seen *state.Stored) (Status, error)
 	if row.Pinned {
 		row.Lag, row.PendingSince = 0, time.Time{}
 	}
-	return row, nil
+	err := c.diagnose(ctx, seen, &row)
+	row.State = row.summary()
+	return row, err
 }
 
 // readLag fills in where the log stands against the published version, if any.

@@ -11,12 +11,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/clip"
+	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/planner"
+	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/storage"
 )
@@ -47,8 +51,11 @@ type Syncer struct {
 // it applied. The plan also comes with a *Refusal, and with ErrUnfinished.
 func (s *Syncer) Sync(ctx context.Context, table string, o Options) (*Plan, error) {
 	return forTable(table, o, func(root string, o Options) (*Plan, error) {
-		c := s.newCall(ctx, root, o)
+		c, started := s.newCall(ctx, root, o), time.Now()
 		p, err := c.retry(ctx, c.sync)
+		if c.verdict != nil {
+			p, err = c.retry(ctx, c.sync)
+		}
 		if err == nil && c.resumed {
 			// A run that was continued finishes the version that it began.
 			c.options.Full = false
@@ -58,6 +65,8 @@ func (s *Syncer) Sync(ctx context.Context, table string, o Options) (*Plan, erro
 		}
 		if err == nil {
 			c.deleteOverdueCopiesOfPins(ctx, p)
+		} else {
+			c.recordFailure(ctx, started, err)
 		}
 		return p, err
 	})
@@ -72,7 +81,7 @@ func (c *call) sync(ctx context.Context) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := c.open(ctx, seen, "use the name that it has, or unpublish it first")
+	r, err := c.open(ctx, seen, "use the name that it has"+ifOurs(&seen.State, ", or change it with deltasync rename"))
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +97,7 @@ func (c *call) sync(ctx context.Context) (*Plan, error) {
 	}
 
 	defer r.lease.Stop()
+	r.job.Table.MayCreate = true
 	working := r.working(c.options)
 	if c.leaseFirst {
 		ctx, err = r.lease.Acquire(ctx, working)
@@ -100,6 +110,7 @@ func (c *call) sync(ctx context.Context) (*Plan, error) {
 		return nil, r.cancel(ctx, err)
 	}
 	if err := r.apply(ctx, working, work); err != nil {
+		c.verdict, _ = errors.AsType[*refusal.Verdict](err)
 		return work.Plan, err
 	}
 	if err := r.record(ctx, c.options, work); err != nil {
@@ -109,8 +120,11 @@ func (c *call) sync(ctx context.Context) (*Plan, error) {
 	return work.Plan, plan.Err(work.Plan)
 }
 
-func (c *call) plan(ctx context.Context, r *run) (*planner.Work, error) {
-	work, err := r.planner.Plan(ctx, c.options.request())
+func (c *call) plan(ctx context.Context, r *run) (_ *planner.Work, err error) {
+	defer panics.AsError(&err) // So that the lease is given back.
+	request := c.options.request()
+	request.Verdict = c.verdict
+	work, err := r.planner.Plan(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -144,12 +158,15 @@ func forTable[T any](table string, o Options, do func(root string, o Options) (T
 	if err != nil {
 		return result, fmt.Errorf("%s: %w: %w", table, ErrInvalid, err)
 	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", root, clip.Error(err))
+		}
+	}()
+	defer panics.AsError(&err)
 	o, err = o.normalize()
-	if err == nil {
-		result, err = do(root, o)
-	}
 	if err != nil {
-		err = fmt.Errorf("%s: %w", root, err)
+		return result, err
 	}
-	return result, err
+	return do(root, o)
 }

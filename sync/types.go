@@ -47,6 +47,8 @@ type Plan = plan.Plan
 type (
 	// Totals counts the table's Files and Partitions at the plan's version.
 	Totals = plan.Totals
+	// Footers says of how many Files a run Read the footer, and whether those were a sample.
+	Footers = plan.Footers
 	// TableChange is a change to the catalog table and its Columns.
 	TableChange = plan.TableChange
 	// ColumnChange is a change to a data column or a PartitionKey.
@@ -107,6 +109,14 @@ const (
 	DeletionVectors = refusal.DeletionVectors
 	ColumnMapping   = refusal.ColumnMapping
 	TypeWidening    = refusal.TypeWidening
+	// StoredType is a column that a data file stores in a type which engines misread under the declared
+	// one. Materialize serves it, unless the declared type cannot hold its values.
+	StoredType = refusal.StoredType
+	// Calendar is an old date in Spark's legacy calendar, HiddenName a data file whose name starts
+	// with "_" or ".", and FieldIDs a file whose ids are not the table's. Materialize serves them.
+	Calendar   = refusal.Calendar
+	HiddenName = refusal.HiddenName
+	FieldIDs   = refusal.FieldIDs
 	// Schema is a schema that Hive cannot express.
 	Schema = refusal.Schema
 	// Unlistable is a partition value or path that a catalog or manifest cannot hold.

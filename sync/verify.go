@@ -1,7 +1,6 @@
 package sync
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/deltasync/deltasync/internal/table/plan"
@@ -9,24 +8,42 @@ import (
 	"github.com/deltasync/deltasync/internal/table/state"
 )
 
-// Verify compares the log with the real manifests, table and partitions, and
-// writes nothing. What is published has drifted if the plan is not empty; a sync
-// with Options.Full mends that. It uses the options of the last sync.
+// Verify compares the log with the real manifests, copies, table and partitions, and writes
+// nothing. What is published has drifted if the plan is not empty, unless the plan says OnlyLag.
+// A sync with Options.Full mends that. It uses the options of the last sync.
 func (s *Syncer) Verify(ctx context.Context, table string, t Target) (*Plan, error) {
-	return forTable(table, Options{Target: t, DryRun: true}, func(root string, o Options) (*Plan, error) {
-		c := s.newCall(ctx, root, o)
-		r, err := c.openAsLastSynced(ctx)
-		if err != nil {
-			return nil, err
-		}
-		request := c.options.request()
-		request.Full, request.DriftOnly = true, true
-		work, err := r.planner.Plan(ctx, request)
-		if err != nil {
-			return c.planOf(nil, err), err
-		}
-		return work.Plan, plan.Err(work.Plan)
+	return forTable(table, Options{Target: t, DryRun: true, Full: true}, func(root string, o Options) (*Plan, error) {
+		return s.newCall(ctx, root, o).verify(ctx)
 	})
+}
+
+// VerifyFooters is Verify, but judges the footer of every data file, however many there are.
+func (s *Syncer) VerifyFooters(ctx context.Context, table string, t Target) (*Plan, error) {
+	return forTable(table, Options{Target: t, DryRun: true, Full: true}, func(root string, o Options) (*Plan, error) {
+		c := s.newCall(ctx, root, o)
+		c.judgesAll = true
+		return c.verify(ctx)
+	})
+}
+
+func (c *call) verify(ctx context.Context) (*Plan, error) {
+	c.driftOnly = true
+	r, err := c.openAsLastSynced(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request := c.options.request()
+	work, err := r.planner.Plan(ctx, request)
+	if err != nil {
+		return c.planOf(nil, err), err
+	}
+	p := work.Plan
+	if !p.Empty() && p.Refusal == nil && p.PreviousVersion != NoVersion && p.PreviousVersion < p.Version {
+		request.AsPublished = true
+		earlier, err := r.planner.Plan(ctx, request)
+		p.OnlyLag = err == nil && earlier.Plan.Empty() && earlier.Plan.Version == p.PreviousVersion
+	}
+	return p, plan.Err(p)
 }
 
 // MissingFiles returns the URLs of the files that the real manifests list and
@@ -48,12 +65,10 @@ func (s *Syncer) MissingFiles(ctx context.Context, table string, t Target) ([]st
 
 // openAsLastSynced finds the entry that the target names, and takes over the options of its last sync.
 func (c *call) openAsLastSynced(ctx context.Context) (*run, error) {
-	seen, err := state.Find(ctx, c.syncer.Store, c.root, c.options.Target)
+	seen, err := state.Find(ctx, c.store, c.root, c.options.Target)
 	if err != nil {
 		return nil, err
 	}
-	c.options.Target, c.options.Version = seen.Entry.Target, seen.Pin
-	c.options.Strict, c.options.Materialize = seen.Policy.Strict, seen.Policy.Materialize
-	c.options.OnRefusal = cmp.Or(seen.Policy.OnRefusal, Freeze)
+	c.options = c.options.asLastSynced(seen)
 	return c.open(ctx, seen, checkTheName)
 }

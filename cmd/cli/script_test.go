@@ -184,8 +184,16 @@ func (w *world) tamper(ts *testscript.TestScript, args []string) {
 // remember notes all that is published, and unchanged checks that it still is so.
 func (w *world) remember(ts *testscript.TestScript, _ []string) { w.remembered = w.published(ts) }
 
-func (w *world) unchanged(ts *testscript.TestScript, _ []string) {
-	if diff := cmp.Diff(w.remembered, w.published(ts)); diff != "" {
+// With the argument but-for-failures, a state may have recorded a failed sync.
+func (w *world) unchanged(ts *testscript.TestScript, args []string) {
+	var options cmp.Options
+	if slices.Equal(args, []string{"but-for-failures"}) {
+		failure := regexp.MustCompile(`"writer": ".*"|(?s:,\n  "failure": \{.*?\n  \})`)
+		options = append(options, cmp.Comparer(func(a, b string) bool {
+			return failure.ReplaceAllString(a, "") == failure.ReplaceAllString(b, "")
+		}))
+	}
+	if diff := cmp.Diff(w.remembered, w.published(ts), options); diff != "" {
 		ts.Fatalf("what is published has changed:\n%s", diff)
 	}
 }

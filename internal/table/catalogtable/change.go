@@ -1,6 +1,7 @@
 package catalogtable
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/state"
 )
 
 // Change takes the catalog table from what it is to what it should be.
@@ -42,17 +44,30 @@ func (e *Editor) step(current *catalog.Table, want *ddl.Table) *plan.TableChange
 		return &plan.TableChange{Action: plan.Create, Reason: "it is not in the catalog", Columns: columns}
 	}
 	reason := difference(current, want)
+	if reason == "" && e.AddsLocations && len(current.MissingLocations(*want)) > 0 {
+		reason = "to let Lake Formation reach the data files"
+	}
 	if reason == "" {
 		return nil
 	}
 	step := &plan.TableChange{Action: plan.Update, Reason: reason, Columns: diffColumns(current.Table, *want)}
-	if !IsMarked(current) {
+	if !IsMarked(current) && !e.recognizes(current) {
 		step.Action, step.Reason = plan.Adopt, "it was made by someone else for this Delta table"
 	}
 	if e.rebuilds(current, want) {
 		step.Action = plan.Rebuild
 	}
 	return step
+}
+
+// GetsLocation reports whether the change creates the table or points it at another folder.
+func (c *Change) GetsLocation() bool {
+	return c.Step != nil && c.Want != nil && (c.Current == nil || !SameLocation(c.Current.Location, c.Want.Location))
+}
+
+// LacksLocations reports whether the table is left without an additional location that it should have.
+func (c *Change) LacksLocations() bool {
+	return c.Step == nil && c.Current != nil && c.Want != nil && len(c.Current.MissingLocations(*c.Want)) > 0
 }
 
 // CheckIncremental returns a *plan.NeedsFull if the change goes beyond comments and parameters.
@@ -86,6 +101,22 @@ func (e *Editor) NoteRefusal(current *catalog.Table, note string, keepOld bool) 
 		return e.Compare(current, nil)
 	}
 	return e.Compare(current, &noted)
+}
+
+// HandBack returns the change that takes our marker off a table, and leaves the rest as it is.
+func (e *Editor) HandBack(current *catalog.Table) (*Change, error) {
+	want := current.Table
+	want.Parameters = maps.Clone(want.Parameters)
+	maps.DeleteFunc(want.Parameters, func(key, _ string) bool { return strings.HasPrefix(key, parameterPrefix) })
+	if e.rebuilds(current, &want) {
+		return nil, fmt.Errorf("%w: Athena's DDL cannot take the marker off %s; use --catalog glue",
+			state.ErrInvalid, current.Name)
+	}
+	c := e.Compare(current, &want)
+	if c.Step != nil {
+		c.Step.Reason = "it is handed back"
+	}
+	return c, nil
 }
 
 // rebuilds reports whether the table has to change, and cannot do so in place.

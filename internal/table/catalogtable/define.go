@@ -43,14 +43,21 @@ type Definition struct {
 func (e *Editor) Define(
 	head deltalog.Head, schema deltalog.Schema, current *catalog.Table, parameters map[string]string,
 ) (*Definition, error) {
+	table, omitted, err := ddl.Define(schema, head.Metadata.Description)
+	if err != nil {
+		return nil, refusal.At(head, refusal.Schema, err.Error(), "change the Delta table's schema")
+	}
+	return e.Complete(head, table, omitted, current, parameters)
+}
+
+// Complete is Define for a format that works out its own columns.
+func (e *Editor) Complete(
+	head deltalog.Head, table ddl.Table, omitted []ddl.Omission, current *catalog.Table, parameters map[string]string,
+) (*Definition, error) {
 	key := storage.Key(e.Entry.Root)
 	if !storage.IsLocal(e.Entry.Root) && key != "" && path.Clean("/"+key) != "/"+key {
 		const reason = `engines drop "//", "." and ".." from a path, so they would not find this table`
 		return nil, refusal.At(head, refusal.Unlistable, reason, "move it")
-	}
-	table, omitted, err := ddl.Define(schema, head.Metadata.Description)
-	if err != nil {
-		return nil, refusal.At(head, refusal.Schema, err.Error(), "change the Delta table's schema")
 	}
 	if e.Strict && len(omitted) > 0 {
 		reason := fmt.Sprintf("column %q would be left out: %s", omitted[0].Column, omitted[0].Reason)
@@ -59,6 +66,10 @@ func (e *Editor) Define(
 	}
 
 	table.Name, table.Format, table.Location = e.Entry.Name(), e.Entry.Target.Format, e.Location
+	if e.Location != e.Entry.Root && e.Entry.Target.Catalog != entry.File {
+		// Lake Formation gives engines credentials only for the locations that a table names.
+		table.AdditionalLocations = []string{e.Entry.Root}
+	}
 	table.Parameters = e.marker(head, omitted)
 	maps.Copy(table.Parameters, parameters)
 	table = merge(current, table)

@@ -20,17 +20,32 @@ type Editor struct {
 	// Strict refuses a table rather than leave out a column.
 	Strict  bool
 	Catalog catalog.Catalog
+	// Recognizes, if set, knows a table for ours whose marker an engine has erased.
+	Recognizes func(entry.Entry, *catalog.Table) bool
+	// MovedFrom, if set, is the Delta table's former URL, whose catalog table it may take over.
+	MovedFrom string
+	// MayCreate says that the run will create the table if it is absent.
+	MayCreate bool
+	// AddsLocations makes a missing additional location a reason to update the table.
+	AddsLocations bool
 	// Fence is asked before each write, and fails once the run may write no more.
 	Fence func() error
 }
 
 // Read returns the table that has the entry's name, whoever made it, or nil.
 func (e *Editor) Read(ctx context.Context) (*catalog.Table, error) {
-	table, err := e.Catalog.Table(ctx, e.Entry.Name())
+	table, err := e.read(ctx)
 	if errors.Is(err, catalog.ErrNotFound) {
 		return nil, nil
 	}
 	return table, err
+}
+
+func (e *Editor) read(ctx context.Context) (*catalog.Table, error) {
+	if e.MayCreate {
+		return catalog.TableToWrite(ctx, e.Catalog, e.Entry.Name())
+	}
+	return e.Catalog.Table(ctx, e.Entry.Name())
 }
 
 // CheckDerived sets table.Stale where that takes a request of its own.

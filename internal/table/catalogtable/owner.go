@@ -25,6 +25,10 @@ func Owns(e entry.Entry, table *catalog.Table) bool {
 	return here && table.Parameters[roleParameter] == string(e.Role)
 }
 
+func (e *Editor) recognizes(table *catalog.Table) bool {
+	return !IsMarked(table) && e.Recognizes != nil && e.Recognizes(e.Entry, table)
+}
+
 // CheckOwner refuses a table, which may be nil, that is neither ours nor one to adopt.
 func (e *Editor) CheckOwner(table *catalog.Table, adopt bool) error {
 	if table == nil {
@@ -36,13 +40,16 @@ func (e *Editor) CheckOwner(table *catalog.Table, adopt bool) error {
 	}
 	owner := table.Parameters[locationParameter]
 	switch {
-	case Owns(e.Entry, table), owner == "" && adopt && e.ReadsOurFiles(table):
+	case Owns(e.Entry, table), e.recognizes(table), owner == "" && adopt && e.ReadsOurFiles(table):
+		return nil
+	case owner != "" && owner == e.MovedFrom && table.Parameters[roleParameter] == string(e.Entry.Role):
 		return nil
 	case owner == e.Entry.Root:
 		return NameTaken(table.Name, entry.Role(table.Parameters[roleParameter]))
 	case owner != "":
 		reason := fmt.Sprintf("%s belongs to another Delta table, %s", table.Name, owner)
-		return refusal.New(refusal.NotOurs, reason, chooseAnotherName+", or unpublish that table")
+		return refusal.New(refusal.NotOurs, reason, chooseAnotherName+
+			", or, if that table has moved here, run deltasync move OLD NEW")
 	case e.ReadsOurFiles(table):
 		reason := fmt.Sprintf("%s reads this Delta table, but deltasync did not make it", table.Name)
 		return refusal.New(refusal.NotOurs, reason, "take it over with --adopt, or "+chooseAnotherName)

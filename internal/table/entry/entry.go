@@ -57,6 +57,9 @@ func (e Entry) Manifests() string {
 	return e.Folder() + "/" + layout.Manifests
 }
 
+// Relative returns the path of one of the entry's folders within the Delta table.
+func (e Entry) Relative(folder string) string { return strings.TrimPrefix(folder, e.Root+"/") }
+
 // Fits reports whether an object can be stored at a path in a folder.
 func Fits(folder, path string) bool {
 	if !storage.IsLocal(folder) {

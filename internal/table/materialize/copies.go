@@ -6,7 +6,6 @@ package materialize
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,21 +13,28 @@ import (
 	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/plain"
-	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/storage"
 )
 
-// maxCopiers bounds the memory that copying takes.
-const maxCopiers = 4
+const extension = ".parquet"
 
 // Folder is the folder of an entry's copies.
 type Folder struct {
 	Store storage.Store
 	Entry entry.Entry
 	Pace  *pace.Pacer
+	// Reader is how the entry's engines read data files.
+	Reader plain.Reader
+	// State is what earlier runs recorded.
+	State *state.State
 	// Allowed says that the user wants copies.
 	Allowed bool
+	// ChecksCopies has a full run look into each copy that it lists, and JudgesAll into each data file.
+	ChecksCopies, JudgesAll bool
+
+	// Findings is what this run has learnt from footers.
+	Findings Findings
 }
 
 // Copies is the copies that a run knows to exist, and those that it will list.
@@ -38,6 +44,10 @@ type Copies struct {
 	prefix string
 	stored map[string]bool
 	listed map[string]original
+	// head is the version that the listed copies are of.
+	head deltalog.Head
+	// written holds when each stored copy was written. It is nil unless the folder was listed.
+	written map[string]time.Time
 }
 
 // original is the file that a copy stands for. It is empty for a copy that is listed already.
@@ -45,11 +55,13 @@ type original struct {
 	file   deltalog.File
 	reason string
 	copier *plain.Copier
+	// damaged says that the stored copy has to be made again.
+	damaged bool
 }
 
 // Known returns the copies that are known with no request: those that wait to be deleted.
 func (f *Folder) Known(retired []state.RetiredCopies) *Copies {
-	prefix := f.Entry.Copies()[len(f.Entry.Root)+1:] + "/"
+	prefix := f.Entry.Relative(f.Entry.Copies()) + "/"
 	c := &Copies{folder: f, prefix: prefix, stored: map[string]bool{}, listed: map[string]original{}}
 	for _, group := range retired {
 		for _, path := range group.Paths {
@@ -62,13 +74,15 @@ func (f *Folder) Known(retired []state.RetiredCopies) *Copies {
 // List returns all the copies that exist.
 func (f *Folder) List(ctx context.Context) (*Copies, error) {
 	c := f.Known(nil)
+	c.written = map[string]time.Time{}
 	prefix := f.Entry.Copies() + "/"
 	for object, err := range f.Store.List(ctx, storage.Query{Prefix: prefix}) {
 		if err != nil {
 			return nil, err
 		}
-		if strings.HasSuffix(object.URL, ".parquet") {
+		if strings.HasSuffix(object.URL, extension) {
 			c.stored[object.URL[len(prefix):]] = true
+			c.written[object.URL[len(prefix):]] = object.Modified
 		}
 	}
 	return c, nil
@@ -111,97 +125,4 @@ func (c *Copies) unlisted() map[string]bool {
 		delete(unlisted, path)
 	}
 	return unlisted
-}
-
-// Changes is what a run does to the copies.
-type Changes struct {
-	// Steps is sorted by path.
-	Steps  []plan.CopyChange
-	copies *Copies
-	// waiting copies were retired before, and retiring ones are retired by this run.
-	waiting  []state.RetiredCopies
-	retiring []string
-}
-
-// Plan makes the copies that are listed and missing, retires those that are no longer
-// listed, and deletes those that were retired no later than overdue.
-func (c *Copies) Plan(retired []state.RetiredCopies, overdue time.Time) *Changes {
-	changes := &Changes{copies: c}
-	for path, from := range c.listed {
-		if !c.stored[path] && from.copier != nil {
-			changes.Steps = append(changes.Steps, plan.CopyChange{
-				Action: plan.Create, Path: path, Source: from.file.Path, Bytes: from.file.Size, Reason: from.reason,
-			})
-		}
-	}
-	unlisted := c.unlisted()
-	for _, group := range retired {
-		var paths []string
-		for _, path := range group.Paths {
-			if unlisted[path] {
-				paths = append(paths, path)
-			}
-			delete(unlisted, path)
-		}
-		if !group.Since.After(overdue) {
-			changes.delete(paths, "no manifest names it, and its grace period is over")
-		} else if len(paths) > 0 {
-			changes.waiting = append(changes.waiting, state.RetiredCopies{Since: group.Since, Paths: paths})
-		}
-	}
-	changes.retiring = slices.Sorted(maps.Keys(unlisted))
-	slices.SortFunc(changes.Steps, func(a, b plan.CopyChange) int { return strings.Compare(a.Path, b.Path) })
-	return changes
-}
-
-// PlanRemoval deletes at once every copy that will not be listed.
-func (c *Copies) PlanRemoval(reason string) *Changes {
-	changes := &Changes{copies: c}
-	changes.delete(slices.Sorted(maps.Keys(c.unlisted())), reason)
-	return changes
-}
-
-func (c *Changes) delete(paths []string, reason string) {
-	for _, path := range paths {
-		c.Steps = append(c.Steps, plan.CopyChange{Action: plan.Delete, Path: path, Reason: reason})
-	}
-}
-
-// Retired returns the copies that wait to be deleted once the changes are made.
-func (c *Changes) Retired(now time.Time) []state.RetiredCopies {
-	if len(c.retiring) == 0 {
-		return c.waiting
-	}
-	return append(slices.Clone(c.waiting), state.RetiredCopies{Since: now, Paths: c.retiring})
-}
-
-func (c *Changes) paths(action plan.Action) (paths []string) {
-	for _, step := range c.Steps {
-		if step.Action == action {
-			paths = append(paths, step.Path)
-		}
-	}
-	return paths
-}
-
-// Create makes the new copies. Each appears whole or not at all, and a retry skips those that did.
-func (c *Changes) Create(ctx context.Context) error {
-	folder, paths := c.copies.folder, c.paths(plan.Create)
-	_, err := folder.Pace.Each(ctx, "copying files", len(paths), maxCopiers, func(i int) error {
-		from := c.copies.listed[paths[i]]
-		return from.copier.Copy(ctx, from.file, folder.Entry.Copies()+"/"+paths[i])
-	})
-	return err
-}
-
-// Delete deletes the copies that are due. It is safe to repeat.
-func (c *Changes) Delete(ctx context.Context) error {
-	folder := c.copies.folder
-	return pace.Batches(folder.Pace, "deleting copies", c.paths(plan.Delete), func(paths []string) error {
-		objects := make([]storage.Info, len(paths))
-		for i, path := range paths {
-			objects[i].URL = folder.Entry.Copies() + "/" + path
-		}
-		return folder.Store.Delete(ctx, objects)
-	})
 }

@@ -1,89 +1,221 @@
 package materialize
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/pace"
-	"github.com/deltasync/deltasync/internal/table/plain"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/state"
 )
 
-// candidate is a file that is being judged.
-type candidate struct {
-	partition string
-	file      *deltalog.File
-	misread   *plain.Misread
+// judge decides whose footers to read, and finds the files that would be misread.
+type judge struct {
+	*Mapper
+	folder     *Folder
+	partitions []Partition
+	scope      Scope
+
+	// settled holds the files that have their verdict.
+	settled                      map[*deltalog.File]bool
+	misread, missing, unreadable []candidate
+	counts                       plan.Footers
+	odd                          bool
+	// relied says that earlier runs vouched for some files.
+	relied bool
 }
 
-// judged is what earlier runs found in footers. It makes a full run cost a request
-// for each partition, where it would otherwise cost one for each file.
-type judged struct {
-	mu sync.Mutex
-	// readable holds paths, and copied the keys of copies.
-	readable, copied map[string]bool
-}
-
-var copiedBefore = &plain.Misread{Cause: "it has been copied before"}
-
-// ReadsFooters reports whether judging a file takes a request under this schema.
-func (m *Mapper) ReadsFooters() bool { return m.copier.ReadsFooters() }
-
-// Trust spares Map the footers of paths that a run listed under the same schema and options.
-// Several goroutines may call it at once.
-func (m *Mapper) Trust(listed []string) {
-	m.judged.mu.Lock()
-	defer m.judged.mu.Unlock()
-	if m.judged.readable == nil {
-		m.judged.readable, m.judged.copied = map[string]bool{}, map[string]bool{}
-	}
-	for _, path := range listed {
-		if !strings.HasPrefix(path, m.copies.prefix) {
-			m.judged.readable[path] = true
-		} else if key, current := m.KeyOfCopy(path); current && m.copies.folder.Allowed {
-			m.judged.copied[key] = true
-		}
-	}
-}
-
-// findMisread judges the partitions' files. Where one is enough to refuse the table, it stops soon after the first.
-func (m *Mapper) findMisread(ctx context.Context, partitions []Partition) (misread []candidate, err error) {
-	const batchSize = 1024
-	var open []candidate
+func newJudge(m *Mapper, partitions []Partition, scope Scope) *judge {
+	j := &judge{Mapper: m, folder: m.copies.folder, partitions: partitions, scope: scope}
+	j.settled = map[*deltalog.File]bool{}
 	for _, partition := range partitions {
-		for i := range partition.Files {
-			c := candidate{partition: partition.Name, file: &partition.Files[i]}
-			if m.ReadsFooters() {
-				open = append(open, c)
-				continue
-			}
-			c.misread, _ = m.copier.Judge(ctx, *c.file)
-			if c.misread != nil {
-				misread = append(misread, c)
-			}
-		}
+		j.counts.Files += len(partition.Files)
 	}
-	for batch := range slices.Chunk(open, batchSize) {
-		err := pace.Parallel(ctx, len(batch), pace.Workers(m.copies.folder.Entry.Root), func(i int) (err error) {
-			batch[i].misread, err = m.judge(ctx, *batch[i].file)
-			return err
-		})
-		misread = append(misread, slices.DeleteFunc(batch, func(c candidate) bool { return c.misread == nil })...)
-		if err != nil || len(misread) > 0 && !m.copies.folder.Allowed {
-			return misread, err
-		}
-	}
-	return misread, nil
+	return j
 }
 
-func (m *Mapper) judge(ctx context.Context, f deltalog.File) (*plain.Misread, error) {
-	switch {
-	case m.judged.readable[f.Path] && f.DeletionVector == nil:
-		return nil, nil
-	case len(m.judged.copied) > 0 && m.judged.copied[m.Key(f)]:
-		return copiedBefore, nil
+// run judges by the log, then a sample of footers, and then, if anything speaks for it, all of them.
+func (j *judge) run(ctx context.Context) error {
+	faulted := j.unsettled(func(c candidate) bool { return c.misread != nil })
+	if len(faulted) > 0 && !j.folder.Allowed {
+		return refuse(j.head, faulted[0].file.Path, faulted[0].misread)
 	}
-	return m.copier.Judge(ctx, f)
+	sample := j.scope.sample(j.files, j.counts.Files, j.head.Version)
+	slices.SortFunc(sample, byPath)
+	if _, err := j.readFooters(ctx, j.folder.Pace.NoDeadline(), sample); err != nil {
+		return err
+	}
+	pacer := j.folder.Pace.FirstHalf()
+	if !j.needsAll() {
+		// The name of a new copy depends on the footer of its source.
+		if _, err := j.readFooters(ctx, pacer, j.uncopied(faulted)); err != nil {
+			return err
+		}
+	}
+	j.counts.Sampled = j.counts.Files > sampleSize && !j.needsAll()
+	if j.counts.Sampled {
+		j.misread = append(j.misread, slices.DeleteFunc(faulted, j.isSettled)...)
+	} else if err := j.judgeRest(ctx, pacer); err != nil {
+		return err
+	}
+	return j.conclude()
+}
+
+// files yields every file, with the log's verdict.
+func (j *judge) files(yield func(candidate) bool) {
+	for _, partition := range j.partitions {
+		for i := range partition.Files {
+			file := &partition.Files[i]
+			if !yield(candidate{partition: partition.Name, file: file, misread: j.copier.JudgeLog(*file)}) {
+				return
+			}
+		}
+	}
+}
+
+func (j *judge) isSettled(c candidate) bool { return j.settled[c.file] }
+
+// unsettled returns, in path order, those of the files without a verdict that are wanted.
+func (j *judge) unsettled(wanted func(candidate) bool) (open []candidate) {
+	for c := range j.files {
+		if wanted(c) && !j.isSettled(c) {
+			open = append(open, c)
+		}
+	}
+	slices.SortFunc(open, byPath)
+	return open
+}
+
+func (j *judge) uncopied(files []candidate) []candidate {
+	return slices.DeleteFunc(
+		slices.Clone(files),
+		func(c candidate) bool { return j.isSettled(c) || j.storedCopy(c) != "" },
+	)
+}
+
+// needsAll reports whether a sample would prove nothing.
+func (j *judge) needsAll() bool {
+	s := j.folder.State
+	wasOdd := s.Footers.Odd || j.folder.Findings.Odd() || j.scope.cursor != nil && j.scope.cursor.Judged != ""
+	mayHaveBeenOdd := s.Published == nil && len(j.usable) > 0
+	return j.odd || wasOdd || mayHaveBeenOdd || j.folder.JudgesAll || j.copier.ReadsFooters() || j.retyped()
+}
+
+// judgeRest settles every file that is left, by what earlier runs found or else by its footer.
+func (j *judge) judgeRest(ctx context.Context, pacer *pace.Pacer) error {
+	rest := j.unsettled(func(candidate) bool { return true })
+	if len(rest) == 0 {
+		return nil
+	}
+	last := rest[len(rest)-1].file.Path
+	listed, err := j.readVouched(ctx, j.scope.listed)
+	if err != nil {
+		return err
+	}
+	open := slices.DeleteFunc(rest, func(c candidate) bool { return j.relyOn(listed, c) })
+	done, err := j.readFooters(ctx, pacer, open)
+	if err == nil {
+		j.folder.Findings.Through = last
+	} else if done > 0 {
+		j.folder.Findings.Through = open[done-1].file.Path
+	}
+	return err
+}
+
+// relyOn settles a file by what an earlier run found, if one did.
+func (j *judge) relyOn(listed *vouched, c candidate) bool {
+	resumed := j.scope.cursor.HasJudged(c.file.Path)
+	wasCopied := resumed || len(listed.copied) > 0 && listed.copied[j.Key(*c.file)]
+	switch {
+	case wasCopied && j.folder.Allowed && j.storedCopy(c) != "":
+		c.misread = cmp.Or(c.misread, copiedBefore)
+		j.misread = append(j.misread, c)
+	case c.misread != nil || !resumed && !listed.readable[c.file.Path]:
+		return false
+	}
+	j.relied = true
+	return true
+}
+
+// readFooters settles files by their footers, in order, and returns how many. It
+// stops soon after the first that refuses the table.
+func (j *judge) readFooters(ctx context.Context, pacer *pace.Pacer, open []candidate) (done int, _ error) {
+	workers := pace.Workers(j.folder.Entry.Root)
+	for batch := range slices.Chunk(open, sampleSize) {
+		pacer.Report("reading footers", done, len(open))
+		n, err := pacer.Each(ctx, "", len(batch), workers, func(i int) error { return j.judgeFooter(ctx, &batch[i]) })
+		late := errors.Is(err, pace.ErrUnfinished)
+		if err != nil && !late {
+			return done, err
+		}
+		for _, c := range batch[:n] {
+			if err := j.settle(c); err != nil {
+				return done, err
+			}
+			done++
+		}
+		if late {
+			return done, j.outOfTime()
+		}
+	}
+	return done, nil
+}
+
+func (j *judge) settle(c candidate) error {
+	j.settled[c.file] = true
+	j.counts.Read++
+	if c.odd {
+		j.odd = true
+		j.folder.Findings.Footers = &state.Footers{Odd: true}
+	}
+	switch {
+	case c.missing:
+		j.missing = append(j.missing, c)
+	case c.failure != nil:
+		j.unreadable = append(j.unreadable, c)
+	}
+	if c.misread == nil {
+		return nil
+	}
+	if !j.folder.Allowed || !c.misread.Mendable {
+		return refuse(j.head, c.file.Path, c.misread)
+	}
+	j.misread = append(j.misread, c)
+	return nil
+}
+
+// outOfTime leaves the rest to a later run. Only a full run can be continued.
+func (j *judge) outOfTime() error {
+	if j.scope.whole {
+		return pace.ErrUnfinished
+	}
+	return plan.NeedFull("the commits add too many files to judge in one run")
+}
+
+// conclude says what the state should record.
+func (j *judge) conclude() error {
+	s := j.folder.State
+	before := s.Footers
+	now := state.Footers{All: !j.counts.Sampled && len(j.missing)+len(j.unreadable) == 0, Odd: j.odd}
+	switch {
+	case !j.scope.whole && j.odd && !before.Odd && !before.All:
+		return plan.NeedFull("a new file would be misread, and not all the older ones have been judged")
+	case !j.scope.whole:
+		now = state.Footers{All: now.All && before.All, Odd: now.Odd || before.Odd}
+	case !now.Odd && !j.copier.ReadsFooters() && j.asPublished() && state.SameMark(s.Published.Mark, j.head.Mark):
+		now.All = before.All // A run that changes nothing writes no state either.
+		now.Odd = j.relied && before.Odd
+	case j.relied:
+		now.Odd = now.Odd || before.Odd
+	}
+	findings := &j.folder.Findings
+	findings.Footers, findings.Warnings = &now, nil
+	if j.counts.Files > 0 {
+		findings.Counts = new(j.counts)
+	}
+	findings.warnOfUnjudged(j.missing, j.unreadable)
+	return nil
 }

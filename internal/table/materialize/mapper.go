@@ -1,16 +1,16 @@
 package materialize
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/plain"
-	"github.com/deltasync/deltasync/internal/table/refusal"
 )
 
 // Partition is files whose copies share a folder, since an engine lists the folder that a manifest's files share.
@@ -23,17 +23,20 @@ type Partition struct {
 type Mapper struct {
 	copies *Copies
 	head   deltalog.Head
+	schema deltalog.Schema
 	copier *plain.Copier
-	judged judged
+	// usable holds the stored copies that fit the schema, by folder and key.
+	usable map[string][]string
 }
 
 // Mapper returns the mapper that uses these copies where it can, and adds to them.
 func (c *Copies) Mapper(head deltalog.Head, schema deltalog.Schema) *Mapper {
-	copier := plain.New(c.folder.Store, c.folder.Entry.Root, head, schema)
+	copier := plain.NewFor(c.folder.Reader, c.folder.Store, c.folder.Entry.Root, head, schema)
 	if c.folder.Allowed {
 		copier.JudgeVariants()
 	}
-	return &Mapper{copies: c, head: head, copier: copier}
+	c.head = head
+	return &Mapper{copies: c, head: head, schema: schema, copier: copier}
 }
 
 // Key identifies the rows of a file, and so its copy.
@@ -44,41 +47,84 @@ func (m *Mapper) KeyOfCopy(copyPath string) (key string, current bool) {
 	return m.copier.ParseName(path.Base(copyPath))
 }
 
-// Map puts a copy in the place of each of the partitions' files that would be misread.
-// Where copies are not allowed, such a file refuses the table.
-func (m *Mapper) Map(ctx context.Context, partitions []Partition) error {
-	misread, err := m.findMisread(ctx, partitions)
-	if err != nil || len(misread) == 0 {
+// Unfinished is the error of a mapping that ran out of time. Once the copies that it has listed
+// are made, a later run can go on from Findings.Through.
+type Unfinished struct {
+	Head   deltalog.Head
+	Copies *Copies
+}
+
+func (*Unfinished) Error() string { return pace.ErrUnfinished.Error() }
+
+// Map gives each of the partitions' files that would be misread the path of its copy.
+// Where copies are not allowed, or would not help, such a file refuses the table.
+func (m *Mapper) Map(ctx context.Context, partitions []Partition, scope Scope) error {
+	m.findUsable()
+	j := newJudge(m, partitions, scope)
+	err := j.run(ctx)
+	unfinished := errors.Is(err, pace.ErrUnfinished)
+	if err != nil && !unfinished {
 		return err
 	}
-	if !m.copies.folder.Allowed {
-		first := slices.MinFunc(misread, func(a, b candidate) int { return strings.Compare(a.file.Path, b.file.Path) })
-		return needsCopies(m.head, first.file.Path, first.misread)
+	for _, c := range j.misread {
+		m.replace(c)
 	}
-	usable := m.usableCopies()
-	for _, c := range misread {
-		folder := m.folderFor(c.partition)
-		copyPath := path.Join(folder, m.copier.Name(*c.file))
-		if older, ok := usable[path.Join(folder, m.Key(*c.file))]; ok && !m.copies.stored[copyPath] {
-			copyPath = older
-		}
-		m.copies.listed[copyPath] = original{file: *c.file, reason: string(c.misread.Cause), copier: m.copier}
-		*c.file = deltalog.File{Path: m.copies.prefix + copyPath}
+	if unfinished {
+		m.copies.folder.Findings.warnOfUnjudged(j.missing, j.unreadable)
+		return &Unfinished{m.head, m.copies}
+	}
+	if m.copies.folder.ChecksCopies {
+		return m.copies.check(ctx)
 	}
 	return nil
 }
 
-// usableCopies returns the stored copies that fit the schema, by folder and key. One
-// that was made before a column was added has another name, and still serves.
-func (m *Mapper) usableCopies() map[string]string {
-	usable := map[string]string{}
+func (m *Mapper) replace(c candidate) {
+	copier := m.copier.For(c.misread)
+	from := original{file: *c.file, reason: string(c.misread.Cause), copier: copier}
+	if c.missing {
+		from.copier = nil // Listing the copy all the same makes queries fail, where the file might come back misread.
+	}
+	copyPath := cmp.Or(m.storedCopy(c), path.Join(m.folderFor(c.partition), copier.Name(*c.file)))
+	m.copies.listed[copyPath] = from
+	c.file.Path = m.copies.prefix + copyPath
+}
+
+func (m *Mapper) findUsable() {
+	m.usable = map[string][]string{}
 	for copyPath := range m.copies.stored {
 		if key, current := m.KeyOfCopy(copyPath); current {
 			id := path.Join(path.Dir(copyPath), key)
-			usable[id] = max(usable[id], copyPath)
+			m.usable[id] = append(m.usable[id], copyPath)
 		}
 	}
-	return usable
+}
+
+// storedCopy returns the path of a copy that serves for the file, or "". One that was made
+// before a column was added has another name, and still serves.
+func (m *Mapper) storedCopy(c candidate) string {
+	if len(m.usable) == 0 {
+		return ""
+	}
+	folder := m.folderFor(c.partition)
+	stored := m.usable[path.Join(folder, m.Key(*c.file))]
+	// A copy that retypes is right whatever the footer says, so it comes first.
+	for _, verdict := range []*plain.Misread{{Retypes: true}, c.misread} {
+		copier, best := m.copier.For(verdict), ""
+		for _, copyPath := range stored {
+			if _, fits := copier.ParseName(path.Base(copyPath)); !fits {
+				continue
+			}
+			if path.Base(copyPath) == copier.Name(*c.file) {
+				return copyPath
+			}
+			best = max(best, copyPath)
+		}
+		if best != "" {
+			return best
+		}
+	}
+	return ""
 }
 
 func (m *Mapper) folderFor(partition string) string {
@@ -96,7 +142,8 @@ func (f *Folder) Originals(ctx context.Context, snapshot *deltalog.Snapshot) ([]
 	}
 	m := copies.Mapper(snapshot.Head, snapshot.Schema)
 	copied := map[string]bool{}
-	for id := range m.usableCopies() {
+	m.findUsable()
+	for id := range m.usable {
 		copied[path.Base(id)] = f.Allowed
 	}
 	var paths []string
@@ -108,19 +155,4 @@ func (f *Folder) Originals(ctx context.Context, snapshot *deltalog.Snapshot) ([]
 		}
 	}
 	return paths, nil
-}
-
-func needsCopies(head deltalog.Head, path string, how *plain.Misread) error {
-	cause := refusal.Cause(how.Cause)
-	cure := "rewrite the old files with REORG TABLE ... APPLY (PURGE)"
-	switch cause {
-	case refusal.DeletionVectors:
-		cure = "purge the vectors with REORG TABLE ... APPLY (PURGE)"
-	case refusal.ColumnMapping:
-		cure = "rewrite the table without column mapping"
-	}
-	reason := fmt.Sprintf("with %s, a plain Parquet reader would misread %q (%s)", cause, path, how.Detail)
-	remedy := "serve plain copies with --materialize, " +
-		"add an entry for Athena's own reader with --format native --table NAME, or " + cure
-	return refusal.At(head, cause, reason, remedy).Because(path)
 }

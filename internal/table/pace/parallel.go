@@ -3,12 +3,11 @@ package pace
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/storage"
 )
 
@@ -27,7 +26,7 @@ func Parallel(ctx context.Context, n, workers int, do func(i int) error) error {
 	group.SetLimit(workers)
 	for i := 0; i < n && failed.Err() == nil; i++ {
 		group.Go(func() (err error) {
-			defer Recover(&err)
+			defer panics.AsError(&err)
 			if failed.Err() != nil {
 				return nil
 			}
@@ -40,12 +39,4 @@ func Parallel(ctx context.Context, n, workers int, do func(i int) error) error {
 // Together calls the functions side by side.
 func Together(ctx context.Context, calls ...func() error) error {
 	return Parallel(ctx, len(calls), len(calls), func(i int) error { return calls[i]() })
-}
-
-// Recover, when deferred, keeps a bug that one table sets off from ending the
-// process, and with it the syncs of other tables.
-func Recover(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("panic, which is a bug in deltasync: %v\n%s", cause, debug.Stack())
-	}
 }

@@ -54,11 +54,17 @@ type Plan struct {
 	PendingSince time.Time `json:"pendingSince,omitzero"`
 	// Totals is nil unless the run was a full one and read the table's files.
 	Totals *Totals `json:"totals,omitempty"`
+	// Footers is nil unless the run had data files to judge.
+	Footers *Footers `json:"footers,omitempty"`
+	// OnlyLag says, in a plan of Verify that is not empty, that what is published is right for PreviousVersion.
+	OnlyLag bool `json:"onlyLag,omitempty"`
 
 	Table      *TableChange      `json:"table,omitempty"`
 	Partitions []PartitionChange `json:"partitions"`
 	Manifests  []ManifestChange  `json:"manifests"`
 	Copies     []CopyChange      `json:"copies"`
+	// Metadata is the steps for a format's own files, such as Iceberg's. It is nil for a format that has none.
+	Metadata []ManifestChange `json:"metadata,omitempty"`
 	// AbortUploads names the folders where a run that died may have left part of an object.
 	AbortUploads []string `json:"abortUploads,omitempty"`
 
@@ -68,7 +74,7 @@ type Plan struct {
 
 // Empty reports whether the plan changes nothing that is published.
 func (p *Plan) Empty() bool {
-	return p.Table == nil && len(p.Partitions)+len(p.Manifests)+len(p.Copies) == 0
+	return p.Table == nil && len(p.Partitions)+len(p.Manifests)+len(p.Copies)+len(p.Metadata) == 0
 }
 
 // Totals is the size of the table at the plan's version.
@@ -76,6 +82,15 @@ type Totals struct {
 	Files int `json:"files"`
 	// Partitions is zero for an unpartitioned table.
 	Partitions int `json:"partitions"`
+}
+
+// Footers says how many data files had their footers held against the schema.
+type Footers struct {
+	// Files is those of the table in a full run, and else those that the commits add.
+	Files int `json:"files"`
+	// Read is how many footers this run asked for. Earlier runs vouch for the others, unless Sampled is set.
+	Read    int  `json:"read"`
+	Sampled bool `json:"sampled"`
 }
 
 // TableChange is a change to the catalog table.
@@ -162,6 +177,7 @@ func Join(first, next *Plan) *Plan {
 	p.Partitions = append(p.Partitions, next.Partitions...)
 	p.Manifests = append(p.Manifests, next.Manifests...)
 	p.Copies = append(p.Copies, next.Copies...)
+	p.Metadata = append(p.Metadata, next.Metadata...)
 	slices.SortStableFunc(p.Partitions, func(a, b PartitionChange) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortStableFunc(p.Manifests, func(a, b ManifestChange) int { return strings.Compare(a.Path, b.Path) })
 	slices.SortStableFunc(p.Copies, func(a, b CopyChange) int { return strings.Compare(a.Path, b.Path) })
@@ -174,6 +190,8 @@ type NeedsFull struct {
 	Reason string
 	// OtherWriter says that another tool has written among our files.
 	OtherWriter bool
+	// Routine says that nothing is known to be wrong. If nothing is, the run counts as idle.
+	Routine bool
 }
 
 func (n *NeedsFull) Error() string { return n.Reason }
@@ -181,6 +199,16 @@ func (n *NeedsFull) Error() string { return n.Reason }
 // NeedFull returns a NeedsFull with a formatted reason.
 func NeedFull(format string, args ...any) error {
 	return &NeedsFull{Reason: fmt.Sprintf(format, args...)}
+}
+
+// Paths returns the paths of the steps with an action.
+func Paths(steps []ManifestChange, action Action) (paths []string) {
+	for _, step := range steps {
+		if step.Action == action {
+			paths = append(paths, step.Path)
+		}
+	}
+	return paths
 }
 
 // Count spells a number of things for a step's reason: "1 file", "2 files".

@@ -15,15 +15,12 @@ import (
 	"github.com/deltasync/deltasync/internal/table/publish"
 	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/internal/table/state"
-	"github.com/deltasync/deltasync/storage"
 )
 
 const (
-	// maxIncrementalCommits is where a snapshot becomes the cheaper way to catch up.
+	// Past either of these a snapshot is the cheaper way to catch up, and its memory follows only the live files.
 	maxIncrementalCommits = 500
-	// cursorLife is how long a cursor is believed. After that, what it vouches for may
-	// have drifted, and its version's files may have been vacuumed.
-	cursorLife = time.Hour
+	maxIncrementalBytes   = 16 << 20
 )
 
 // Planner plans for one entry, from one reading of its state.
@@ -33,17 +30,21 @@ type Planner struct {
 	Publisher publish.Publisher
 	Log       *deltalog.Log
 	// Seen is the state as it was read. Job.State is the same once an expired lease has been taken over.
-	Seen    *state.Stored
-	Started time.Time
+	Seen *state.Stored
 }
 
 // Request is the options of a sync that bear on its plan.
 type Request struct {
 	Policy      state.Policy
 	Full, Adopt bool
-	Grace       time.Duration
-	// DriftOnly leaves out the steps that change no row: deleting old copies, and writing right manifests again.
-	DriftOnly bool
+	// Swept says that other syncs come round with nothing new, and so will probe.
+	Swept bool
+	// Verdict, if set, is what the last run found out while it wrote.
+	Verdict *refusal.Verdict
+	// AsPublished compares with the published version, in place of the newest.
+	AsPublished bool
+	// BeforeFull, if set, is called before a snapshot is read.
+	BeforeFull func(context.Context) error
 }
 
 // Work is a plan, with what it takes to apply and to record it.
@@ -58,21 +59,24 @@ type Work struct {
 	Resumed *state.Cursor
 	// Started is when the reading began, in this run or the one that it continues.
 	Started time.Time
+	// Compared says that all that is published was compared, and Probed that at least the windows were.
+	Compared, Probed bool
+	// Found is what the probe found, if anything.
+	Found *Fault
 }
 
 // Plan compares what is published with the log, by the cheapest way that it can be sure of.
 func (p *Planner) Plan(ctx context.Context, r Request) (*Work, error) {
-	w := &Work{Started: p.Started}
-	mode, reason := plan.Idle, ""
+	w := &Work{Started: p.Job.Started}
 	current, tail, err := p.readTableAndTail(ctx, r)
-	if tail != nil && len(tail.Commits) > 0 {
-		mode = plan.Incremental
+	if err == nil {
+		err = p.probeIfDue(ctx, r, current, tail, w)
 	}
 	if err == nil {
 		w.Update, err = p.incremental(ctx, current, tail)
 	}
-	if why, ok := errors.AsType[*plan.NeedsFull](err); ok {
-		mode, reason = plan.Full, why.Reason
+	why, needsFull := errors.AsType[*plan.NeedsFull](err)
+	if needsFull {
 		err = p.full(ctx, r, current, why, w)
 	}
 	if verdict, ok := refusal.FromError(err); ok {
@@ -82,16 +86,12 @@ func (p *Planner) Plan(ctx context.Context, r Request) (*Work, error) {
 		return nil, err
 	}
 
-	overdue := p.Started.Add(-r.Grace)
-	if r.DriftOnly {
+	overdue := p.Job.Started.Add(-p.Job.Grace)
+	if p.Job.DriftOnly || w.Update.Partial {
 		overdue = time.Time{}
 	}
 	p.complete(w, p.copiesOf(w.Update).Plan(p.Job.State.Retired, overdue))
-	w.Plan.Mode, w.Plan.Reason, w.Plan.Version = mode, reason, w.Update.Head.Version
-	if tail != nil && len(tail.Commits) > 0 {
-		w.Plan.PendingSince = tail.Commits[0].Modified
-	}
-	w.Plan.Warnings = append(w.Plan.Warnings, p.stateWarnings(w)...)
+	p.describe(w, tail, why)
 	// While the state stays dirty, runs that find nothing to do stay free of writes.
 	if w.Plan.Empty() && w.Started.Before(p.Job.State.SettlesAt) && p.Seen.Lease == nil {
 		w.Plan.AbortUploads = nil
@@ -123,7 +123,7 @@ func (p *Planner) readTableAndTail(ctx context.Context, r Request) (*catalog.Tab
 	if tableErr != nil {
 		return nil, nil, p.explainTableError(ctx, tail, tableErr)
 	}
-	if _, needsFull := errors.AsType[*plan.NeedsFull](tailErr); tailErr != nil && !needsFull {
+	if _, needsFull := errors.AsType[*plan.NeedsFull](tailErr); tailErr != nil && !needsFull && !r.Full {
 		return nil, nil, tailErr
 	}
 	if reason := p.whyFull(r); reason != "" {
@@ -172,6 +172,8 @@ func (p *Planner) whyFull(r Request) string {
 		return "this is the first sync"
 	case s.Dirty:
 		return "an earlier run did not end cleanly"
+	case r.Verdict != nil:
+		return "a copy could not be made"
 	case s.Policy != r.Policy:
 		return "the options have changed"
 	}
@@ -187,6 +189,9 @@ func (p *Planner) incremental(
 	if len(tail.Commits) > maxIncrementalCommits {
 		return nil, plan.NeedFull("%d commits are waiting", len(tail.Commits))
 	}
+	if tail.Bytes > maxIncrementalBytes {
+		return nil, plan.NeedFull("%d MiB of commits are waiting", tail.Bytes>>20)
+	}
 	if p.Job.State.Refused != nil {
 		return nil, p.reviewRefusal(ctx, tail)
 	}
@@ -196,10 +201,9 @@ func (p *Planner) incremental(
 		return nil, err
 	case changes.Reshaped:
 		return nil, plan.NeedFull("the schema has changed")
-	case current == nil:
-		return nil, plan.NeedFull("the catalog table is missing")
-	case current.Identity != p.Job.State.Identity:
-		return nil, plan.NeedFull("the catalog table is not the one that was last synced")
+	}
+	if fault := p.tableFault(current); fault != nil {
+		return nil, plan.NeedFull("%s", fault.Reason)
 	}
 	return p.Publisher.Incremental(ctx, current, changes)
 }
@@ -209,69 +213,17 @@ func (p *Planner) readChanges(ctx context.Context, from deltalog.Head, tail *del
 		schema, err := deltalog.ParseSchema(from)
 		return &deltalog.Changes{Head: from, Schema: schema}, err
 	}
-	changes, err := p.Log.Changes(ctx, from, tail)
+	read := p.Log.Changes
+	if p.Format.Stats {
+		read = p.Log.ChangesWithStats
+	}
+	changes, err := read(ctx, from, tail)
+	if _, bad := errors.AsType[*deltalog.ValueError](err); bad {
+		return nil, plan.NeedFull("a partition value is not of its column's type") // Its file may be gone again.
+	}
 	// A later checkpoint may lead past a commit that is damaged or has just gone.
 	if errors.Is(err, deltalog.ErrDamaged) || errors.Is(err, deltalog.ErrDiverged) {
 		return nil, plan.NeedFull("a commit cannot be read")
 	}
 	return changes, err
-}
-
-// full has the publisher compare a snapshot with everything that is published.
-// A run with a deadline first finishes the version that another left unfinished.
-func (p *Planner) full(ctx context.Context, r Request, current *catalog.Table, why *plan.NeedsFull, w *Work) error {
-	if err := p.Job.Table.CheckDerived(ctx, current); err != nil {
-		return err
-	}
-	s := p.Job.State
-	c := publish.Comparison{Current: current, Source: p.Job.Source}
-	c.OtherWriter = (why.OtherWriter || s.Published == nil) && !r.DriftOnly
-	if s.Cursor != nil && s.Policy == r.Policy && p.Job.Pace.HasDeadline() && time.Since(s.Cursor.Saved) <= cursorLife {
-		c.Source, c.Cursor = c.Source.Resuming(s.Cursor.Mark), s.Cursor
-	}
-	update, err := p.Publisher.Full(ctx, c)
-	if err != nil {
-		return err
-	}
-	w.Update = update
-	w.Resumed = c.Cursor.At(update.Head.Mark)
-	if w.Resumed != nil {
-		w.Started = w.Resumed.Started
-	}
-	return nil
-}
-
-func (p *Planner) copiesOf(update *publish.Update) *materialize.Copies {
-	if update.Copies == nil {
-		return p.Job.Copies.Known(p.Job.State.Retired)
-	}
-	return update.Copies
-}
-
-// complete adds to the publisher's plan the steps that every format shares.
-func (p *Planner) complete(w *Work, copies *materialize.Changes) {
-	s, e := p.Job.State, p.Job.Entry
-	w.Copies = copies
-	w.Plan = w.Update.Plan
-	w.Plan.PreviousVersion = s.PublishedVersion()
-	w.Plan.Table = w.Update.Table.Step
-	w.Plan.Copies = append(w.Plan.Copies, copies.Steps...)
-	// S3 bills a part of an upload until it is aborted, and a local write leaves a temporary file.
-	if s.Dirty && s.Policy.Materialize {
-		w.Plan.AbortUploads = append(w.Plan.AbortUploads, e.Copies())
-	}
-	if p.Seen.Lease != nil && storage.IsLocal(e.Root) {
-		w.Plan.AbortUploads = append(w.Plan.AbortUploads, e.Manifests())
-	}
-}
-
-func (p *Planner) stateWarnings(w *Work) (warnings []string) {
-	if p.Seen.Ignored == state.Damaged && w.Verdict == nil {
-		warnings = append(warnings, "the state was damaged, and the table's name with it; "+
-			"if it was published under another name, drop that table")
-	}
-	if p.Seen.Lease.Active() {
-		warnings = append(warnings, "another sync is changing this table right now")
-	}
-	return warnings
 }

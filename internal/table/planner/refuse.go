@@ -35,10 +35,6 @@ func (p *Planner) refuse(
 	if current != nil && !catalogtable.IsMarked(current) {
 		current = nil // It was to be adopted, and is not ours yet.
 	}
-	copiesWouldServe := v.File != "" && v.Refusal.Cause != refusal.Unlistable
-	if copiesWouldServe && s.Policy.Materialize && !r.Policy.Materialize && s.Published != nil {
-		v.Refusal.Remedy = "it was published with --materialize, so pass that again"
-	}
 
 	published := current != nil || s.Published != nil
 	withdrawer, canWithdraw := p.Publisher.(publish.Withdrawer)

@@ -3,25 +3,31 @@ package planner
 import (
 	"context"
 	"fmt"
-	"time"
+	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/aws/awserr"
+	"github.com/deltasync/deltasync/internal/clip"
 	"github.com/deltasync/deltasync/internal/table/catalogtable"
 	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/publish"
 )
 
 // PlanRemoval plans to drop the entry's catalog table, if it is ours, and to delete its files.
-func (p *Planner) PlanRemoval(ctx context.Context) (*Work, error) {
+// With keepTable the table only loses its marker, and the files that it reads stay.
+func (p *Planner) PlanRemoval(ctx context.Context, keepTable bool) (*Work, error) {
 	current, err := p.Job.Table.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
 	bound := p.Job.State.Target != nil
 	table := p.Job.Table.Compare(current, nil)
-	var warnings []string
+	warnings := []string{}
 	switch notOurs := p.Job.Table.CheckOwner(current, false); {
 	case current == nil:
+	case notOurs == nil && keepTable:
+		table, err = p.Job.Table.HandBack(current)
+		warnings = append(warnings, fmt.Sprintf("%s stays, and nothing keeps it current any more", current.Name))
 	case notOurs == nil:
 		table.Step = &plan.TableChange{Action: plan.Delete, Reason: publish.Unpublishing}
 	case !bound || catalogtable.Owns(p.Job.Entry, current):
@@ -29,23 +35,52 @@ func (p *Planner) PlanRemoval(ctx context.Context) (*Work, error) {
 	default:
 		warnings = append(warnings, fmt.Sprintf("%s is not deltasync's table, so it stays", current.Name))
 	}
+	if err != nil {
+		return nil, err
+	}
 
 	w := &Work{Update: p.Job.TableOnly(deltalog.Head{}, table)}
 	if current != nil || bound {
-		w.Update, err = p.Publisher.Remove(ctx, table)
+		w.Update, err = p.removeFiles(ctx, table, keepTable)
 	}
 	if err != nil {
 		return nil, err
 	}
 	p.complete(w, p.copiesOf(w.Update).PlanRemoval(publish.Unpublishing))
 	w.Plan.Mode = plan.Full
-	w.Plan.Warnings = append(append([]string{}, warnings...), w.Plan.Warnings...)
+	w.Plan.Warnings = append(warnings, w.Plan.Warnings...)
 	return w, nil
 }
 
+// removeFiles has the publisher remove its files, unless a catalog table would be emptied by that.
+func (p *Planner) removeFiles(ctx context.Context, table *catalogtable.Change, keep bool) (*publish.Update, error) {
+	if keep {
+		return p.keepFiles(ctx, table)
+	}
+	readers, err := p.Job.Table.OtherReaders(ctx)
+	stay := "the files in " + p.Job.Table.Location + " stay, because "
+	switch {
+	case awserr.Code(err) == "AccessDeniedException":
+		return p.keepFiles(ctx, table, stay+"another table may read them: "+err.Error())
+	case err != nil:
+		return nil, err
+	case len(readers) > 0:
+		return p.keepFiles(ctx, table, stay+"they are also read by "+clip.Text(strings.Join(readers, ", ")))
+	}
+	return p.Publisher.Remove(ctx, table)
+}
+
+func (p *Planner) keepFiles(ctx context.Context, table *catalogtable.Change, why ...string) (*publish.Update, error) {
+	update := p.Job.TableOnly(deltalog.Head{}, table)
+	update.Plan.Warnings = append(update.Plan.Warnings, why...)
+	var err error
+	update.Copies, err = p.Job.Copies.ListInUse(ctx, p.Publisher.Files)
+	return update, err
+}
+
 // PlanOverdue plans to delete the copies whose grace period is over, and nothing else. It makes no request.
-func (p *Planner) PlanOverdue(grace time.Duration) *Work {
+func (p *Planner) PlanOverdue() *Work {
 	w := &Work{Update: p.Job.TableOnly(deltalog.Head{}, &catalogtable.Change{})}
-	p.complete(w, p.copiesOf(w.Update).Plan(p.Job.State.Retired, p.Started.Add(-grace)))
+	p.complete(w, p.copiesOf(w.Update).Plan(p.Job.State.Retired, p.Job.Started.Add(-p.Job.Grace)))
 	return w
 }

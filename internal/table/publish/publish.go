@@ -3,6 +3,8 @@ package publish
 
 import (
 	"context"
+	"encoding/json"
+	"time"
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
@@ -11,7 +13,9 @@ import (
 	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/internal/table/materialize"
 	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/plain"
 	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/probe"
 	"github.com/deltasync/deltasync/internal/table/source"
 	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/storage"
@@ -26,6 +30,12 @@ type Format struct {
 	Location func(entry.Entry) string
 	// CheckTable, if set, refuses a catalog table that someone has set up so that engines would misread it.
 	CheckTable func(*catalog.Table) error
+	// Owns, if set, knows a table for the entry's even though an engine has erased its marker.
+	Owns func(entry.Entry, *catalog.Table) bool
+	// Reader is how the format's engines read data files. It is nil if the format lists none.
+	Reader plain.Reader
+	// Stats asks for the statistics of the files that commits add.
+	Stats bool
 	// New returns the publisher for one run.
 	New func(Job) Publisher
 }
@@ -40,6 +50,14 @@ type Job struct {
 	Table  *catalogtable.Editor
 	Copies *materialize.Folder
 	Pace   *pace.Pacer
+
+	Started time.Time
+	// Grace is how long a file outlives the last thing that lists it.
+	Grace time.Duration
+	// ExpireBefore, if set, has a format that keeps history give up the versions that were replaced before then.
+	ExpireBefore time.Time
+	// DriftOnly leaves out the steps that change no row, such as deleting old copies.
+	DriftOnly bool
 }
 
 // Publisher plans the changes that keep one entry right. Its methods only read.
@@ -62,6 +80,12 @@ type Publisher interface {
 type Withdrawer interface {
 	// Withdraw publishes a table with no files, together with a change that notes why.
 	Withdraw(ctx context.Context, table *catalogtable.Change) (*Update, error)
+}
+
+// Prober is a publisher that has more to look at than the catalog table and the state's windows.
+type Prober interface {
+	// Probe says what someone else has done to what is published, if anything, in at most one request.
+	Probe(ctx context.Context, current *catalog.Table) (problem string, err error)
 }
 
 // Comparison is what a full run starts from.
@@ -88,6 +112,15 @@ type Update struct {
 	Partial bool
 	// Apply carries out the plan. It may report the path up to which all is right, for a run that continues it.
 	Apply func(ctx context.Context, reached func(path string)) error
+
+	// The rest is read after Apply, which may fill it in.
+
+	// Folders says what the plan does to the objects that later runs should probe for.
+	Folders []probe.Folder
+	// Notes, unless nil, replaces the state's.
+	Notes json.RawMessage
+	// Rejected says which partitions the catalog would not take, if any.
+	Rejected string
 }
 
 // TableOnly returns the update that changes the catalog table and nothing else.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/clip"
 	"github.com/deltasync/deltasync/internal/table/entry"
 )
 
@@ -21,6 +22,10 @@ const (
 	DeletionVectors Cause = "deletion vectors"
 	ColumnMapping   Cause = "column mapping"
 	TypeWidening    Cause = "type widening"
+	StoredType      Cause = "stored type"
+	Calendar        Cause = "calendar"
+	HiddenName      Cause = "hidden name"
+	FieldIDs        Cause = "field ids"
 	Schema          Cause = "schema"
 	Unlistable      Cause = "unlistable"
 	Vacuumed        Cause = "vacuumed"
@@ -42,7 +47,7 @@ func (r *Refusal) Error() string { return "refused: " + r.Reason + "; " + r.Reme
 
 // New returns a refusal that is about no version. The state keeps no record of it.
 func New(cause Cause, reason, remedy string) *Refusal {
-	return &Refusal{Cause: cause, Reason: reason, Remedy: remedy, Version: NoVersion}
+	return &Refusal{Cause: cause, Reason: clip.Text(reason), Remedy: remedy, Version: NoVersion}
 }
 
 // Newer refuses what a later release has stored.
@@ -68,7 +73,9 @@ func (v *Verdict) Unwrap() error { return &v.Refusal }
 
 // At refuses a version.
 func At(head deltalog.Head, cause Cause, reason, remedy string) *Verdict {
-	return &Verdict{Head: head, Refusal: Refusal{Cause: cause, Reason: reason, Remedy: remedy, Version: head.Version}}
+	v := &Verdict{Head: head, Refusal: *New(cause, reason, remedy)}
+	v.Refusal.Version = head.Version
+	return v
 }
 
 // Because names the data file that the verdict rests on.

@@ -96,6 +96,31 @@ func findByRole(
 	return found, nil
 }
 
+// All reads the state of the live table, and of each entry that has a folder beside it.
+func All(ctx context.Context, store storage.Store, root string) ([]*Stored, error) {
+	live, err := Open(ctx, store, root, entry.Live, entry.Target{})
+	if err != nil {
+		return nil, err
+	}
+	sides, err := SideEntries(ctx, store, root)
+	if err != nil {
+		return nil, err
+	}
+	all := []*Stored{live}
+	for _, name := range sides {
+		side, err := Load(ctx, store, entry.Entry{Root: root, Role: entry.Pin, Target: name})
+		if err != nil {
+			return nil, err
+		}
+		if side.Role() != entry.Live {
+			side.Entry.Role = side.Role()
+		}
+		side.Entry.Target = entry.Merge(name, side.remembered(), live.Entry.Target)
+		all = append(all, side)
+	}
+	return all, nil
+}
+
 // SideEntries names the entries that a Delta table has beside its live one, by their folders.
 func SideEntries(ctx context.Context, store storage.Store, root string) ([]entry.Target, error) {
 	prefix := entry.Entry{Root: root, Role: entry.Live}.Folder() + "/"

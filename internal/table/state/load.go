@@ -4,8 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/confine"
 	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/storage"
@@ -54,8 +59,34 @@ func Load(ctx context.Context, store storage.Getter, e entry.Entry) (*Stored, er
 	default:
 		s.State = found
 		s.Lease = bounded(found.Lease, object.Modified)
+		s.dropNonsense()
 	}
 	return s, nil
+}
+
+// dropNonsense forgets what is published if the record of that contradicts itself. The entry keeps its name.
+func (s *Stored) dropNonsense() {
+	published := s.Published == nil || isConsistent(s.Published.Mark) && hasSchema(*s.Published)
+	refused := s.Refused == nil || isConsistent(s.Refused.Head.Mark)
+	if published && refused && !slices.ContainsFunc(s.Retired, leavesFolder) {
+		return
+	}
+	s.Ignored = "the state contradicts itself"
+	s.Published, s.Refused, s.Retired, s.Cursor = nil, nil, nil, nil
+}
+
+// isConsistent reports whether a mark's file, if it has one, is of its version.
+func isConsistent(mark deltalog.Mark) bool {
+	return mark.File == "" || strings.HasPrefix(mark.File, fmt.Sprintf("%020d.", mark.Version))
+}
+
+func hasSchema(head deltalog.Head) bool {
+	_, err := deltalog.ParseSchema(head)
+	return err == nil
+}
+
+func leavesFolder(copies RetiredCopies) bool {
+	return slices.ContainsFunc(copies.Paths, func(path string) bool { return !confine.Stays(path) })
 }
 
 // bounded keeps a holder whose clock runs ahead from blocking the table for long.

@@ -10,11 +10,15 @@ import (
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/probe"
 	"github.com/deltasync/deltasync/internal/table/refusal"
 )
 
 // Format numbers the layout of the state and of the catalog table's marker.
 const Format = 1
+
+// Checks numbers what a full run looks for. Raising it has every table compared once more.
+const Checks = 1
 
 // LeaseTerm is how long a lease lasts. It is a variable so that tests which kill processes need not wait for it.
 var LeaseTerm = 30 * time.Second
@@ -36,6 +40,10 @@ type State struct {
 	// Region and Identity say which catalog table the published version is in.
 	Region   string `json:"region,omitempty"`
 	Identity string `json:"identity,omitempty"`
+	// Made says that a sync is known to have created the catalog table, and not adopted it.
+	Made bool `json:"made,omitempty"`
+	// KeepsName says that the name was adopted or chosen by a rename, and so outranks one that rules derive.
+	KeepsName bool `json:"keepsName,omitempty"`
 	// Pin is the version of a pin.
 	Pin *int64 `json:"pin,omitempty"`
 	// Policy is that of the last run.
@@ -49,6 +57,19 @@ type State struct {
 	Refused   *refusal.Verdict `json:"refused,omitempty"`
 	Withdrawn bool             `json:"withdrawn,omitempty"`
 	Retired   []RetiredCopies  `json:"retired,omitempty"`
+	// Notes is what the format's publisher keeps for its next run.
+	Notes json.RawMessage `json:"notes,omitempty"`
+
+	// Checks is the Checks of the release that made the last full run.
+	Checks  int            `json:"checks,omitempty"`
+	Footers Footers        `json:"footers,omitzero"`
+	Windows []probe.Window `json:"windows,omitempty"`
+	// ProbedAt is when a run that published a version last looked into the windows.
+	ProbedAt time.Time `json:"probedAt,omitzero"`
+	// Rejected says which partitions the catalog would not take, if any.
+	Rejected string `json:"rejected,omitempty"`
+	// Failure is set if the last run failed.
+	Failure *Failure `json:"failure,omitempty"`
 
 	// Dirty means that what is published may differ from Published.
 	Dirty bool `json:"dirty,omitempty"`
@@ -75,6 +96,20 @@ type Policy struct {
 	OnRefusal   RefusalPolicy `json:"onRefusal"`
 }
 
+// Footers is what runs have found in the footers of the data files.
+type Footers struct {
+	// All says that every file of the published version was judged.
+	All bool `json:"all,omitempty"`
+	// Odd says that a footer showed a misread which the log did not. A sample then proves nothing.
+	Odd bool `json:"odd,omitempty"`
+}
+
+// Failure is the error that ended a run.
+type Failure struct {
+	Cause string    `json:"cause"`
+	Time  time.Time `json:"time"`
+}
+
 // RetiredCopies is copies that nothing has listed since some time. A query that
 // began before then may still be reading them.
 type RetiredCopies struct {
@@ -92,13 +127,15 @@ func (l *Lease) Active() bool { return l != nil && time.Now().Before(l.Expires) 
 
 // Cursor lets a run with a deadline continue a full run that was cut short. It
 // stays at that run's version, or on a busy table it would start over for ever.
-// Only comparing manifests needs it: what was written shows in the listings.
+// Only judging footers and comparing manifests need it: what was written shows in the listings.
 type Cursor struct {
 	Mark    deltalog.Mark `json:"mark"`
 	Started time.Time     `json:"started"`
 	Saved   time.Time     `json:"saved"`
 	// Through is the last manifest, in path order, known to be right at Mark.
 	Through string `json:"through"`
+	// Judged is the data file, in path order, up to which each has been judged and has any copy that it needs.
+	Judged string `json:"judged,omitempty"`
 }
 
 // At returns the cursor, which may be nil, if it is of the version with this mark.
@@ -111,6 +148,9 @@ func (c *Cursor) At(mark deltalog.Mark) *Cursor {
 
 // Covers reports whether the manifest at a path needs no comparing.
 func (c *Cursor) Covers(path string) bool { return c != nil && path <= c.Through }
+
+// HasJudged reports whether the footer of the data file at a path needs no reading.
+func (c *Cursor) HasJudged(path string) bool { return c != nil && path <= c.Judged }
 
 // SameMark reports whether two marks name one version of one table.
 func SameMark(a, b deltalog.Mark) bool {

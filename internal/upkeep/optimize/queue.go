@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/panics"
 )
 
 // A queue opens files ahead of the merge, up to either of these.
@@ -104,7 +104,7 @@ func (q *queue) openAhead() {
 		q.waiting, q.opening, q.fetched = q.waiting[1:], append(q.opening, o), q.fetched+tailBytes
 		go func() {
 			defer close(o.done)
-			defer pace.Recover(&o.err)
+			defer panics.AsError(&o.err)
 			q.requests <- struct{}{}
 			defer func() { <-q.requests }()
 			o.in, o.err = open(q.ctx, q.Table, o.add, tailBytes)

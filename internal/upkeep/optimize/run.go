@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/upkeep"
 )
@@ -80,7 +81,7 @@ func (r *run) rewrite(ctx context.Context) error {
 	group.SetLimit(pace.Workers(r.Root))
 	for _, files := range r.plan.partitions {
 		group.Go(func() (err error) {
-			defer pace.Recover(&err)
+			defer panics.AsError(&err)
 			err = r.rewritePartition(failed, files)
 			if work.Err() != nil {
 				return nil

@@ -2,7 +2,9 @@ package symlink
 
 import (
 	"context"
+	"errors"
 
+	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/plan"
@@ -16,6 +18,8 @@ type writer struct {
 	tree    manifest.Tree
 	steps   *steps
 	reached func(path string)
+	// rejected is told of partitions that the catalog will not hold.
+	rejected func(why string)
 }
 
 // apply works in an order that leaves each partition right at some version wherever it stops:
@@ -31,8 +35,8 @@ func (w writer) apply(ctx context.Context) error {
 	switch table := w.steps.table; {
 	case w.steps.startsOver:
 		order = []stage{w.remove, w.changeTable, w.dropUnderNewKeys, w.add}
-	case table.Is(plan.Create) && len(table.Want.PartitionKeys) == 0:
-		// With no partition to add, creating the table is what makes a manifest visible.
+	case table.GetsLocation() && len(table.Want.PartitionKeys) == 0:
+		// With no partition to add, the table's location is what makes a manifest visible.
 		order = []stage{w.add, w.remove, w.changeTable}
 	}
 	for _, stage := range order {
@@ -177,5 +181,11 @@ func (w writer) changePartitions(
 	for i, step := range steps {
 		partitions[i] = step.Partition
 	}
-	return w.job.Table.ChangePartitions(ctx, action, *table, partitions)
+	err := w.job.Table.ChangePartitions(ctx, action, *table, partitions)
+	if rejected, ok := errors.AsType[*catalog.RejectedPartitionsError](err); ok {
+		// The drops have to follow all the same, or deleted rows would stay readable.
+		w.rejected(rejected.Error())
+		return nil
+	}
+	return err
 }

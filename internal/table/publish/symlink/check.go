@@ -19,58 +19,42 @@ import (
 // maxValueBytes is Glue's limit on a partition value.
 const maxValueBytes = 1024
 
-// oddPaths holds the first path of each kind that makes some engine fail.
-// Those failures are loud, so they earn a warning and no refusal.
-type oddPaths struct{ hidden, elsewhere string }
-
-// checkPartitions refuses partitions whose values or paths cannot be published, and warns of odd paths.
+// checkPartitions refuses partitions whose values or paths cannot be published, and warns of files in other buckets.
 func checkPartitions(ctx context.Context, e entry.Entry, head deltalog.Head, partitions []partition) ([]string, error) {
-	odd := make([]oddPaths, len(partitions))
+	elsewhere := make([]string, len(partitions))
 	refusals := make([]error, len(partitions))
 	err := pace.Parallel(ctx, len(partitions), runtime.GOMAXPROCS(0), func(i int) error {
-		odd[i], refusals[i] = checkPartition(e, head, partitions[i])
+		elsewhere[i], refusals[i] = checkPartition(e, head, partitions[i])
 		return nil // The refusal to report is the first in path order, not in time.
 	})
 	if err := cmp.Or(err, cmp.Or(refusals...)); err != nil {
 		return nil, err
 	}
-	var first oddPaths
-	for _, o := range odd {
-		first = oddPaths{least(first.hidden, o.hidden), least(first.elsewhere, o.elsewhere)}
+	first := cmp.Or(elsewhere...)
+	if first == "" {
+		return nil, nil
 	}
-	var warnings []string
-	if first.hidden != "" {
-		warnings = append(warnings, fmt.Sprintf(
-			"engines take the data file %q for a hidden one and fail; rewrite it with OPTIMIZE", first.hidden))
-	}
-	if first.elsewhere != "" {
-		warnings = append(warnings, fmt.Sprintf(
-			"data files such as %q lie outside the table's bucket; Redshift Spectrum needs them all in one bucket",
-			first.elsewhere))
-	}
-	return warnings, nil
+	const warning = "data files such as %q lie outside the table's bucket; Redshift Spectrum needs them all in one bucket"
+	return []string{fmt.Sprintf(warning, first)}, nil
 }
 
-func checkPartition(e entry.Entry, head deltalog.Head, p partition) (odd oddPaths, _ error) {
+// checkPartition also returns the first of the partition's files that lies in another bucket, if any.
+func checkPartition(e entry.Entry, head deltalog.Head, p partition) (elsewhere string, _ error) {
 	if problem := valueProblem(e, p); problem != "" {
-		return odd, refusal.CannotList(head, problem).Because(firstPath(p.files))
+		return "", refusal.CannotList(head, problem).Because(firstPath(p.files))
 	}
 	bucket := strings.TrimSuffix(strings.TrimSuffix(e.Root, storage.Key(e.Root)), "/") + "/"
 	for i := range p.files {
 		path := p.files[i].Path
 		if strings.IndexByte(path, '\n') >= 0 || strings.IndexByte(path, '\r') >= 0 {
 			reason := fmt.Sprintf("a manifest cannot list %q, whose path has a line break", path)
-			return odd, refusal.CannotList(head, reason).Because(path)
-		}
-		name := path[strings.LastIndexByte(path, '/')+1:]
-		if strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") {
-			odd.hidden = least(odd.hidden, path)
+			return "", refusal.CannotList(head, reason).Because(path)
 		}
 		if deltalog.IsURL(path) && !strings.HasPrefix(path, bucket) {
-			odd.elsewhere = least(odd.elsewhere, path)
+			elsewhere = min(cmp.Or(elsewhere, path), path)
 		}
 	}
-	return odd, nil
+	return elsewhere, nil
 }
 
 // valueProblem says why a partition's values cannot be published, if they cannot.
@@ -91,9 +75,6 @@ func valueProblem(e entry.Entry, p partition) string {
 	}
 	return ""
 }
-
-// least returns the first of two paths in order, where an empty one is none.
-func least(a, b string) string { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 func firstPath(files []deltalog.File) string {
 	if len(files) == 0 {

@@ -69,14 +69,9 @@ func (p partition) inCatalog(e entry.Entry) ddl.Partition {
 func readSnapshot(ctx context.Context, job publish.Job, from source.Source) (*deltalog.Snapshot, error) {
 	job.Pace.Report("reading the log", 0, 0)
 	if job.Copies.Allowed {
-		return from.Snapshot(ctx, deltalog.Sizes)
+		return from.Snapshot(ctx, deltalog.Sizes|deltalog.Ages)
 	}
-	snapshot, err := from.Snapshot(ctx, deltalog.Files)
-	if err == nil && job.Copies.Known(nil).Mapper(snapshot.Head, snapshot.Schema).ReadsFooters() {
-		// Finding a footer without the file's size would take another request each.
-		return from.Snapshot(ctx, deltalog.Sizes)
-	}
-	return snapshot, err
+	return from.Snapshot(ctx, deltalog.Files|deltalog.Ages)
 }
 
 // define returns the table that a version should have, with no partitions yet.
@@ -149,7 +144,12 @@ func startsOver(table *catalogtable.Change, published *deltalog.Head, schema del
 
 // makeReadable makes sure that an engine reads the right rows from the partitions.
 // It replaces files by copies where that is needed and allowed, or refuses.
-func (d *desired) makeReadable(ctx context.Context, e entry.Entry, mapper *materialize.Mapper) error {
+func (d *desired) makeReadable(
+	ctx context.Context,
+	e entry.Entry,
+	mapper *materialize.Mapper,
+	s materialize.Scope,
+) error {
 	warnings, err := checkPartitions(ctx, e, d.head, d.partitions)
 	if err != nil {
 		return err
@@ -159,5 +159,5 @@ func (d *desired) makeReadable(ctx context.Context, e entry.Entry, mapper *mater
 	for i, p := range d.partitions {
 		files[i] = materialize.Partition{Name: p.name, Files: p.files}
 	}
-	return mapper.Map(ctx, files)
+	return mapper.Map(ctx, files, s)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/internal/table/entry"
@@ -25,7 +26,9 @@ type observed struct {
 	partitions []catalog.Partition
 	// manifests holds every object in the manifest folder, by path.
 	manifests map[string]foundManifest
-	copies    *materialize.Copies
+	// written holds when each of those was written. It is nil unless the folder was listed.
+	written map[string]time.Time
+	copies  *materialize.Copies
 	// stopsAt, if set, is the first manifest that there was no time to compare.
 	stopsAt string
 }
@@ -39,7 +42,7 @@ type foundManifest struct {
 // observe lists the entry's manifests and copies, and the partitions of its table, which may be nil.
 func observe(ctx context.Context, job publish.Job, tree manifest.Tree, table *catalog.Table) (*observed, error) {
 	job.Pace.Report("listing what is published", 0, 0)
-	have := &observed{manifests: map[string]foundManifest{}}
+	have := &observed{manifests: map[string]foundManifest{}, written: map[string]time.Time{}}
 	listPartitions := func() (err error) {
 		// Even a table without keys can have a partition, added late by a run that stalled.
 		if table != nil {
@@ -48,11 +51,10 @@ func observe(ctx context.Context, job publish.Job, tree manifest.Tree, table *ca
 		return err
 	}
 	listManifests := func() error {
-		etags, err := tree.List(ctx)
-		for path, etag := range etags {
-			have.manifests[path] = foundManifest{etag: etag}
-		}
-		return err
+		return tree.Walk(ctx, func(path string, object storage.Info) {
+			have.manifests[path] = foundManifest{etag: object.ETag}
+			have.written[path] = object.Modified
+		})
 	}
 	listCopies := func() (err error) {
 		have.copies, err = job.Copies.List(ctx)
@@ -138,36 +140,17 @@ func describeDifference(missing, extra int) string {
 	return ""
 }
 
-// trustListed tells the mapper what our own manifests list, if those were written
-// under the same schema and options, so that it need not read those footers again.
-func (o *observed) trustListed(
-	ctx context.Context,
-	job publish.Job,
-	tree manifest.Tree,
-	want *desired,
-	mapper *materialize.Mapper,
-) error {
-	published := job.State.Published
-	if !mapper.ReadsFooters() || published == nil || job.State.Materialized != job.Copies.Allowed {
-		return nil
-	}
-	before, now := published.Metadata, want.head.Metadata
-	if before.ID != now.ID || before.SchemaString != now.SchemaString {
-		return nil
-	}
-	partitions := o.existing(want.partitions)
-	return readManifests(
-		ctx,
-		job,
-		tree,
-		pathsOf(partitions),
-		workers(job.Entry, partitions),
-		func(_ int, m *manifest.Manifest) {
+// listed returns a reader of what our own manifests of these partitions list.
+func (o *observed) listed(job publish.Job, tree manifest.Tree, want []partition) materialize.Listed {
+	return func(ctx context.Context, use func(paths []string)) error {
+		partitions := o.existing(want)
+		useOurs := func(_ int, m *manifest.Manifest) {
 			if m.Stamped {
-				mapper.Trust(m.Paths)
+				use(m.Paths)
 			}
-		},
-	)
+		}
+		return readManifests(ctx, job, tree, pathsOf(partitions), workers(job.Entry, partitions), useOurs)
+	}
 }
 
 // readManifests hands use each manifest that exists, with the index of its path, several at once.

@@ -49,7 +49,7 @@ func replayChanges(
 		want.partitions = append(want.partitions, p.partition)
 	}
 	// Only the added files need judging; the others were judged when they came.
-	if err := want.makeReadable(ctx, job.Entry, mapper); err != nil {
+	if err := want.makeReadable(ctx, job.Entry, mapper, materialize.Added(changes)); err != nil {
 		return err
 	}
 

@@ -15,7 +15,10 @@ import (
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/catalogtable"
 	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/plain"
 	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/probe"
 	"github.com/deltasync/deltasync/internal/table/publish"
 	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/manifest"
@@ -26,6 +29,7 @@ var Format = publish.Format{
 	Name:       ddl.Symlink,
 	Location:   func(e entry.Entry) string { return e.Manifests() + "/" },
 	CheckTable: checkReadsByName,
+	Reader:     plain.Hive,
 	New: func(job publish.Job) publish.Publisher {
 		return publisher{job, manifest.Tree{Store: job.Store, URL: job.Entry.Manifests(), Table: job.Entry.Root}}
 	},
@@ -85,10 +89,8 @@ func (p publisher) Full(ctx context.Context, c publish.Comparison) (*publish.Upd
 		return nil, err
 	}
 	mapper := have.copies.Mapper(snapshot.Head, snapshot.Schema)
-	if err := have.trustListed(ctx, p.job, p.tree, want, mapper); err != nil {
-		return nil, err
-	}
-	if err := want.makeReadable(ctx, p.job.Entry, mapper); err != nil {
+	scope := materialize.Whole(snapshot, c.Cursor, have.listed(p.job, p.tree, want.partitions))
+	if err := want.makeReadable(ctx, p.job.Entry, mapper, scope); err != nil {
 		return nil, err
 	}
 	if want.startsOver != "" {
@@ -163,7 +165,7 @@ func (p publisher) Define(ctx context.Context) (*publish.Definition, error) {
 		return nil, err
 	}
 	mapper := p.job.Copies.Known(nil).Mapper(snapshot.Head, snapshot.Schema)
-	if err := want.makeReadable(ctx, p.job.Entry, mapper); err != nil {
+	if err := want.makeReadable(ctx, p.job.Entry, mapper, materialize.Whole(snapshot, nil, nil)); err != nil {
 		return nil, err
 	}
 	definition := &publish.Definition{Table: *want.table.Want, Warnings: want.warnings}
@@ -191,14 +193,24 @@ func (p publisher) Files(ctx context.Context) ([]string, error) {
 // update returns the steps from what is published to what should be.
 func (p publisher) update(want *desired, have *observed) *publish.Update {
 	s := diff(p.job.Entry, want, have)
-	return &publish.Update{
+	update := &publish.Update{
 		Plan:    s.plan(p.job.Entry, want),
 		Head:    want.head,
 		Table:   want.table,
 		Copies:  have.copies,
 		Partial: s.partial,
-		Apply: func(ctx context.Context, reached func(string)) error {
-			return writer{p.job, p.tree, s, reached}.apply(ctx)
-		},
 	}
+	update.Folders = []probe.Folder{{
+		Path:     p.job.Entry.Relative(p.tree.URL),
+		Suffix:   manifest.Path(""),
+		Listed:   have.written,
+		Created:  plan.Paths(update.Plan.Manifests, plan.Create),
+		Replaced: plan.Paths(update.Plan.Manifests, plan.Update),
+		Deleted:  plan.Paths(update.Plan.Manifests, plan.Delete),
+	}}
+	update.Apply = func(ctx context.Context, reached func(string)) error {
+		rejected := func(why string) { update.Rejected = why }
+		return writer{p.job, p.tree, s, reached, rejected}.apply(ctx)
+	}
+	return update
 }

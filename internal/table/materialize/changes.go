@@ -1,0 +1,132 @@
+package materialize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/plain"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/probe"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/table/state"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// maxCopiers bounds the memory that copying takes.
+const maxCopiers = 4
+
+// Changes is what a run does to the copies.
+type Changes struct {
+	// Steps is sorted by path.
+	Steps  []plan.CopyChange
+	copies *Copies
+	// waiting copies were retired before, and retiring ones are retired by this run.
+	waiting  []state.RetiredCopies
+	retiring []string
+}
+
+// Plan makes the copies that are listed and missing, retires those that are no longer
+// listed, and deletes those that were retired no later than overdue.
+func (c *Copies) Plan(retired []state.RetiredCopies, overdue time.Time) *Changes {
+	changes := &Changes{copies: c}
+	for path, from := range c.listed {
+		if from.damaged || !c.stored[path] && from.copier != nil {
+			changes.Steps = append(changes.Steps, plan.CopyChange{
+				Action: plan.Create, Path: path, Source: from.file.Path, Bytes: from.file.Size, Reason: from.reason,
+			})
+		}
+	}
+	unlisted := c.unlisted()
+	for _, group := range retired {
+		var paths []string
+		for _, path := range group.Paths {
+			if unlisted[path] {
+				paths = append(paths, path)
+			}
+			delete(unlisted, path)
+		}
+		if !group.Since.After(overdue) {
+			changes.delete(paths, "no manifest names it, and its grace period is over")
+		} else if len(paths) > 0 {
+			changes.waiting = append(changes.waiting, state.RetiredCopies{Since: group.Since, Paths: paths})
+		}
+	}
+	changes.retiring = slices.Sorted(maps.Keys(unlisted))
+	slices.SortFunc(changes.Steps, func(a, b plan.CopyChange) int { return strings.Compare(a.Path, b.Path) })
+	return changes
+}
+
+// PlanRemoval deletes at once every copy that will not be listed.
+func (c *Copies) PlanRemoval(reason string) *Changes {
+	changes := &Changes{copies: c}
+	changes.delete(slices.Sorted(maps.Keys(c.unlisted())), reason)
+	return changes
+}
+
+func (c *Changes) delete(paths []string, reason string) {
+	for _, path := range paths {
+		c.Steps = append(c.Steps, plan.CopyChange{Action: plan.Delete, Path: path, Reason: reason})
+	}
+}
+
+// Retired returns the copies that wait to be deleted once the changes are made.
+func (c *Changes) Retired(now time.Time) []state.RetiredCopies {
+	if len(c.retiring) == 0 {
+		return c.waiting
+	}
+	return append(slices.Clone(c.waiting), state.RetiredCopies{Since: now, Paths: c.retiring})
+}
+
+func (c *Changes) paths(action plan.Action) (paths []string) {
+	for _, step := range c.Steps {
+		if step.Action == action {
+			paths = append(paths, step.Path)
+		}
+	}
+	return paths
+}
+
+// Folder says what the changes do to the objects that later runs probe for.
+func (c *Changes) Folder() probe.Folder {
+	return probe.Folder{
+		Path:    strings.TrimSuffix(c.copies.prefix, "/"),
+		Suffix:  extension,
+		Listed:  c.copies.written,
+		Created: c.paths(plan.Create),
+		Deleted: c.paths(plan.Delete),
+	}
+}
+
+// Create makes the new copies. Each appears whole or not at all, and a retry skips those that did.
+// A file that no copy can serve right gives a *refusal.Verdict.
+func (c *Changes) Create(ctx context.Context) error {
+	folder, paths := c.copies.folder, c.paths(plan.Create)
+	_, err := folder.Pace.Each(ctx, "copying files", len(paths), maxCopiers, func(i int) error {
+		from := c.copies.listed[paths[i]]
+		return from.copier.Copy(ctx, from.file, folder.Entry.Copies()+"/"+paths[i])
+	})
+	if unfit, ok := errors.AsType[*plain.UnfitError](err); ok {
+		reason := fmt.Sprintf("column %q of %q holds %s, which does not fit %s",
+			unfit.Column, unfit.Path, unfit.Value, unfit.Declared)
+		return refusal.At(c.copies.head, refusal.StoredType, reason, noCopyHelps).Because(unfit.Path)
+	}
+	return err
+}
+
+// Delete deletes the copies that are due. It is safe to repeat.
+func (c *Changes) Delete(ctx context.Context) error {
+	folder := c.copies.folder
+	return pace.Batches(folder.Pace, "deleting copies", c.paths(plan.Delete), func(paths []string) error {
+		objects := make([]storage.Info, len(paths))
+		for i, path := range paths {
+			objects[i].URL = folder.Entry.Copies() + "/" + path
+		}
+		return folder.Store.Delete(ctx, objects)
+	})
+}

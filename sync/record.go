@@ -1,0 +1,113 @@
+package sync
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/clip"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/lease"
+	"github.com/deltasync/deltasync/internal/table/planner"
+	"github.com/deltasync/deltasync/internal/table/probe"
+	"github.com/deltasync/deltasync/internal/table/state"
+)
+
+// failureTimeout bounds the recording of a failure, since what failed may be the storage.
+const failureTimeout = 3 * time.Second
+
+// record saves the work's outcome, clears the dirty mark and releases the lease,
+// in one put, unless that would change nothing.
+func (r *run) record(ctx context.Context, o Options, work *planner.Work) error {
+	next, held := r.outcome(o, work), r.lease.Held()
+	if !held && next.Equal(&r.seen.State) {
+		return nil
+	}
+	err := r.lease.Release(ctx, next)
+	switch {
+	case err == nil || !held:
+		return err
+	case errors.Is(err, lease.ErrRaced):
+		return lease.ErrLost
+	}
+	// The work is done, and a lease left behind would hold up the table.
+	return r.lease.Release(ctx, next)
+}
+
+func (r *run) outcome(o Options, work *planner.Work) state.State {
+	now := time.Now().UTC()
+	next := r.state
+	next.Policy = o.policy()
+	next.Refused = work.Verdict
+	next.Retired = work.Copies.Retired(now)
+	next.Windows = probe.Follow(next.Windows, now, append(work.Update.Folders, work.Copies.Folder())...)
+	next.Cursor, next.Failure = nil, nil
+	next.Dirty = work.Started.Before(next.SettlesAt)
+	if !next.Dirty {
+		next.SettlesAt = time.Time{}
+	}
+	if work.Compared {
+		next.Checks, next.Rejected = state.Checks, ""
+	}
+	next.Rejected = cmp.Or(work.Update.Rejected, next.Rejected)
+	if work.Update.Notes != nil {
+		next.Notes = work.Update.Notes
+	}
+	if work.Verdict != nil {
+		next.Withdrawn = next.Withdrawn || work.Withdraws
+		next.Footers.Odd = next.Footers.Odd || r.job.Copies.Findings.Odd()
+		return next
+	}
+	return r.published(next, o, work, now)
+}
+
+// published adds to the next state that the work's version is now served.
+func (r *run) published(next state.State, o Options, work *planner.Work, now time.Time) state.State {
+	head, table := work.Update.Head, work.Update.Table
+	if next.Published == nil || !state.SameMark(next.Published.Mark, head.Mark) || next.Withdrawn {
+		next.PublishedAt = now
+		if work.Probed {
+			next.ProbedAt = now
+		}
+	} else {
+		head.Mark = next.Published.Mark // A listing and a read differ in how exactly they date a commit.
+	}
+	next.Published = &head
+	next.Target, next.Pin = &r.job.Entry.Target, o.Version
+	next.Region, next.Identity = r.job.Table.Catalog.Region(), table.Identity
+	next.Made = table.Is(Create) || next.Made && !table.Is(Adopt)
+	next.Withdrawn = false
+	next.Materialized = o.Materialize
+	if footers := r.job.Copies.Findings.Footers; footers != nil {
+		next.Footers = *footers
+	}
+	return next
+}
+
+// recordFailure keeps, for Status, the error that ended a sync. It never stands in another run's way,
+// and the error is the caller's to report, so its own failure is of no interest.
+func (c *call) recordFailure(ctx context.Context, started time.Time, cause error) {
+	if c.options.DryRun || c.options.role() == entry.Pin || !isFailure(cause) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), failureTimeout)
+	defer cancel()
+	seen, err := state.Open(ctx, c.store, c.root, c.options.role(), c.options.Target)
+	if err != nil || seen.ETag == "" || seen.Ignored != "" || seen.Lease != nil || seen.PublishedAt.After(started) {
+		return
+	}
+	next := seen.State
+	next.Failure = &state.Failure{Cause: clip.Text(cause.Error()), Time: time.Now().UTC()}
+	_ = lease.New(c.store, seen).Release(ctx, next)
+}
+
+// isFailure leaves out the errors that say nothing of the table's health, or that the state records in its own way.
+func isFailure(err error) bool {
+	_, refused := errors.AsType[*Refusal](err)
+	isAny := func(target error) bool { return errors.Is(err, target) }
+	harmless := []error{ErrBusy, ErrUnfinished, ErrInvalid, context.Canceled, lease.ErrLost, deltalog.ErrNotATable}
+	return !refused && !slices.ContainsFunc(harmless, isAny)
+}
