@@ -27,7 +27,8 @@ type Visitor struct {
 // order, on the caller's goroutine. It keeps about 40 bytes for each file. After
 // an error, which may be the visitor's own, what was visited is not the table.
 func (s *State) Replay(ctx context.Context, v Visitor) error {
-	r := &fileReplay{State: s, visitor: v, seen: map[fileHash]struct{}{}, partitions: map[*Pair][]string{}}
+	r := &fileReplay{State: s, visitor: v, partitions: map[*Pair][]string{}}
+	r.seen = make(map[fileHash]struct{}, s.expectedFiles())
 	r.stats = v.Add != nil && !v.NoStats
 	if err := r.replayCommits(ctx); err != nil {
 		return err
@@ -36,6 +37,18 @@ func (s *State) Replay(ctx context.Context, v Visitor) error {
 		return nil
 	}
 	return r.replayCheckpoint(ctx)
+}
+
+// expectedFiles is what the checkpoint's footers claim, within reason.
+func (s *State) expectedFiles() (n int64) {
+	const most = 1 << 21
+	if s.checkpoint == nil {
+		return 0
+	}
+	for _, p := range s.checkpoint.parts {
+		n = min(n+min(p.Rows, most), most)
+	}
+	return n
 }
 
 // fileReplay goes from the newest action to the oldest, so the first for a file is the one that counts.

@@ -2,8 +2,10 @@ package maintain
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/internal/upkeep/checkpoint"
 	"github.com/deltasync/deltasync/internal/upkeep/features"
 	"github.com/deltasync/deltasync/sync"
@@ -52,9 +54,13 @@ func (m *Maintainer) Checkpoint(ctx context.Context, table string, o CheckpointO
 }
 
 func (m *Maintainer) pins(ctx context.Context, root string) ([]int64, error) {
-	usage, err := m.syncer().InUse(ctx, root, time.Now())
+	usage, err := m.syncer().InUse(ctx, root, time.Time{})
 	if err != nil {
 		return nil, err
+	}
+	if len(usage.Stateless) > 0 {
+		reason := fmt.Sprintf("%s has lost its state and may be a pin, so the log was not cleaned up", usage.Stateless[0])
+		return nil, refusal.New(LostState, reason, "publish that table again, or unpublish it")
 	}
 	return usage.Pins, nil
 }
