@@ -7,7 +7,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSI
 BUILD_LAMBDA = GOOS=linux GOARCH=arm64 $(BUILD) -tags lambda.norpc
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: test lint e2e localstack-test bench fixtures install dist build-SyncFunction
+.PHONY: test lint e2e localstack-test bench fixtures stored-types install dist build-SyncFunction
 
 # Needs only Go.
 test:
@@ -34,6 +34,11 @@ bench:
 
 fixtures:
 	tools=$$(.ci/tools python spark) && PYTHONPATH=e2e "$$tools/python/bin/python" testdata/write.py $(TABLES)
+
+# Writes every stored type, and records how Trino reads each under every declared type.
+stored-types:
+	tools=$$(.ci/tools python spark) && cd e2e && \
+	for step in write read tables; do "$$tools/python/bin/python" -m stored_types $$step || exit; done
 
 install:
 	$(BUILD) -o "$(BINDIR)/deltasync$(shell go env GOEXE)" ./cmd/cli

@@ -1,7 +1,6 @@
 """Finds out which columns of a table Trino reads right, in few queries."""
 
 import re
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,6 @@ import pyarrow as pa
 from trino.exceptions import TrinoDataError, TrinoQueryError
 
 from harness.engine import Trino, plain
-from harness.services import STARTUP_SECONDS
 from stored_types.declared import literal, single
 from stored_types.samples import placed_value
 
@@ -53,16 +51,12 @@ class Probe:
 
     def opens(self) -> bool:
         """Tells whether the one column that has an ordinary type can be read."""
-        for _ in range(STARTUP_SECONDS):
-            try:
-                return len(self.trino.query(f"SELECT n FROM {self.table}")) > 0
-            except TrinoQueryError as error:
-                if error.error_name.endswith("CANNOT_OPEN_SPLIT"):
-                    return False
-                if error.error_name != "NO_NODES_AVAILABLE":  # As in Trino's first seconds.
-                    raise
-            time.sleep(1)
-        raise TimeoutError("Trino has no node to run queries")
+        try:
+            return len(self.trino.query(f"SELECT n FROM {self.table}")) > 0
+        except TrinoQueryError as error:
+            if error.error_name.endswith("CANNOT_OPEN_SPLIT"):
+                return False
+            raise
 
     def measure(self, columns: Sequence[Column]) -> None:
         """Sets each outcome. A filter asks for each value in turn, and so consults statistics and dictionaries."""

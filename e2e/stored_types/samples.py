@@ -153,6 +153,9 @@ def older_spellings() -> Iterator[Sample]:
         if (sample.type.precision, sample.type.scale) in ((5, 2), (25, 2)):
             notation = f"optional binary $ (DECIMAL({sample.type.precision},2));"
             yield Sample(sample.name, sample.type, sample.values, notation=notation)
+        if sample.name == "decimal_12_2_small":  # Some writers give every decimal 16 bytes.
+            notation = "optional fixed_len_byte_array(16) $ (DECIMAL(12,2));"
+            yield Sample("decimal_padded", sample.type, sample.values, notation=notation)
 
 
 SAMPLES = [*integers(), *floats(), *decimals(), *times(), *others(), *nested()]

@@ -110,7 +110,8 @@ def with_parquet_java(spark: SparkSession, samples: Sequence[Sample], path: Path
     def add_one(group: JavaObject, name: str, value: object) -> None:
         kind = group.getType().getType(name)
         if kind.isPrimitive() and isinstance(value, Decimal):
-            group.add(name, apache.parquet.io.api.Binary.fromConstantByteArray(unscaled_bytes(value)))
+            digits = unscaled_bytes(value, kind.asPrimitiveType().getTypeLength())
+            group.add(name, apache.parquet.io.api.Binary.fromConstantByteArray(digits))
         elif kind.isPrimitive():
             group.add(name, value)
         else:
@@ -146,10 +147,10 @@ def placed_notation(sample: Sample, place: str) -> str:
     }[place].replace("$", column_name(sample, place))
 
 
-def unscaled_bytes(value: Decimal) -> bytes:
-    """Returns the shortest two's complement of a decimal with two digits of fraction."""
+def unscaled_bytes(value: Decimal, length: int) -> bytes:
+    """Returns the two's complement of a decimal with two digits of fraction. A length of 0 asks for the shortest."""
     unscaled = int(f"{value:.2f}".replace(".", ""))
-    return unscaled.to_bytes(unscaled.bit_length() // 8 + 1, signed=True)
+    return unscaled.to_bytes(length or unscaled.bit_length() // 8 + 1, signed=True)
 
 
 def write_all(spark: SparkSession, folder: Path) -> None:

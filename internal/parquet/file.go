@@ -37,6 +37,8 @@ type File struct {
 	size   int64
 	tail   []byte
 	footer footer
+	// pagesEnd is where the footer starts.
+	pagesEnd int64
 	// columns are the leaves of the stored schema, in the order of the chunks.
 	columns []*field
 }
@@ -75,6 +77,7 @@ func OpenTail(ctx context.Context, size int64, tail []byte, read ReadFunc) (_ *F
 	if err != nil {
 		return nil, err
 	}
+	f.pagesEnd = size - trailerBytes - int64(len(encoded))
 	if _, err := decodeThrift(encoded, &f.footer); err != nil {
 		return nil, Damaged("its footer cannot be read (%v)", err)
 	}
@@ -149,7 +152,7 @@ func (f *File) DropProperties(keys ...string) {
 	f.footer.KeyValues = slices.DeleteFunc(f.footer.KeyValues, isDropped)
 }
 
-// CheckLayout returns an error if the footer places a chunk outside the file.
+// CheckLayout returns an error if the footer places a chunk where the file has no pages.
 func (f *File) CheckLayout() error {
 	for _, group := range f.footer.RowGroups {
 		if group.NumRows == 0 {
@@ -158,6 +161,9 @@ func (f *File) CheckLayout() error {
 		for _, leaf := range f.columns {
 			if err := f.checkChunk(&group, leaf); err != nil {
 				return inColumn(leaf.path, err)
+			}
+			if group.Chunks[leaf.index].Metadata.span().end > f.pagesEnd {
+				return inColumn(leaf.path, Damaged("a chunk reaches into the footer"))
 			}
 		}
 	}

@@ -125,6 +125,8 @@ func text(v parquet.Value, t parquet.Type) string {
 		switch logical := logical.Value.(type) {
 		case *format.DecimalType:
 			return new(big.Rat).SetFrac(unscaled(v), powerOfTen(int(logical.Scale))).FloatString(int(logical.Scale))
+		case *format.DateType:
+			return time.Unix(int64(v.Int32())*86400, 0).UTC().Format(time.DateOnly)
 		case *format.TimestampType:
 			return strings.TrimSuffix(time.UnixMicro(v.Int64()).UTC().Format(layout), ".000000")
 		}

@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	root    = "s3://lake/t"
-	copyURL = root + "/_deltasync/copy.parquet"
+	root     = "s3://lake/t"
+	copyPath = "_deltasync/copy.parquet"
+	copyURL  = root + "/" + copyPath
 )
 
 func check(t testing.TB, err error) {
@@ -54,9 +55,18 @@ func mapped(name, physical string, id int32, t deltalog.Type) deltalog.Field {
 
 var long, integer = typ(deltalog.Long), typ(deltalog.Integer)
 
+var readers = map[string]plain.Reader{"hive": plain.Hive, "iceberg": plain.Iceberg}
+
 func newCopier(store plain.Store, mapping deltalog.ColumnMapping, maxID int, columns ...deltalog.Field) *plain.Copier {
+	return copierFor(plain.Hive, store, mapping, maxID, columns...)
+}
+
+func copierFor(
+	reader plain.Reader, store plain.Store, mapping deltalog.ColumnMapping, maxID int, columns ...deltalog.Field,
+) *plain.Copier {
 	metadata := deltalog.Metadata{ID: "table", Configuration: map[string]string{"delta.columnMapping.maxColumnId": strconv.Itoa(maxID)}}
-	return plain.New(store, root, deltalog.Head{Metadata: metadata}, deltalog.Schema{Columns: columns, Data: columns, Mapping: mapping})
+	schema := deltalog.Schema{Columns: columns, Data: columns, Mapping: mapping}
+	return plain.NewFor(reader, store, root, deltalog.Head{Metadata: metadata}, schema)
 }
 
 // table holds one data file, and counts the reads of it.

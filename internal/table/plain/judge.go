@@ -27,6 +27,9 @@ const (
 	HiddenName Cause = "hidden name"
 	// FieldIDs are ids in a file that are not the table's. Only Iceberg minds them.
 	FieldIDs Cause = "field ids"
+	// WrongCounts is a size or a number of rows in the log that is not the file's. Only
+	// Iceberg passes those on.
+	WrongCounts Cause = "wrong counts"
 )
 
 // Misread says why a file cannot be served as it is. It may be shared between
@@ -89,7 +92,7 @@ func (c *Copier) JudgeFooter(ctx context.Context, f deltalog.File) (*Misread, er
 	if err := found.run(ctx); err != nil {
 		return nil, fileError(f, err)
 	}
-	first := cmp.Or(found.hopeless, c.JudgeLog(f), found.first)
+	first := cmp.Or(found.hopeless, c.JudgeLog(f), found.first, c.reader.judgeCounts(f, file))
 	if first == nil && c.judgesVariants {
 		first = unmarkVariants(file.Schema)
 	}

@@ -1,12 +1,16 @@
 package plain_test
 
 import (
+	"bytes"
 	"math"
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/plain"
+	"github.com/deltasync/deltasync/storage"
 )
 
 var named = deltalog.File{Path: "day=1/a.parquet", DeletionVector: &deltalog.DeletionVector{
@@ -93,6 +97,33 @@ func TestParseNameLeavesOtherFilesAlone(t *testing.T) {
 	for _, name := range []string{"", "state.json", good[1:], good + ".tmp", "x/" + good, strings.Replace(good, "-0-", "-x-", 1), good[:5] + "G" + good[6:]} {
 		if key, current := c.ParseName(name); key != "" || current {
 			t.Errorf("%q: got %q, %v", name, key, current)
+		}
+	}
+}
+
+func TestANameStandsForOneContent(t *testing.T) {
+	s := newTable(t, writeColumn(t, parquet.Int(32), valuesOf[int32](7, 8, 9)), 1)
+	contents := map[string][]byte{}
+	for _, reader := range readers {
+		for _, declared := range []deltalog.Type{
+			integer, long, typ(deltalog.Long, integer), typ(deltalog.Double), typ(deltalog.Double, integer),
+			decimal(9, 0), decimal(12, 2), decimal(12, 3), decimal(12, 2, integer), typ(deltalog.Date),
+		} {
+			for _, mapping := range []deltalog.ColumnMapping{deltalog.MappingNone, deltalog.MappingName} {
+				copier := copierFor(reader, s, mapping, 1, mapped("c", "c", 1, declared))
+				verdict, err := copier.JudgeFooter(t.Context(), s.file)
+				check(t, err)
+				check(t, copier.Copy(t.Context(), s.file, copyURL))
+				content, _, err := storage.ReadAll(t.Context(), s, copyURL)
+				check(t, err)
+				for name, other := range contents {
+					key, current := copier.For(verdict).ParseName(name)
+					if key == copier.Key(s.file) && current && !bytes.Equal(other, content) {
+						t.Errorf("%s passes for the copy under %s, mapping %s", name, declared, mapping)
+					}
+				}
+				contents[copier.For(verdict).Name(s.file)] = content
+			}
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (j *projection) project(n *parquet.Node, p place) error {
 		n.ID = 0
 	}
 	switch {
-	case j.misread[n] || isWidened(n, p.typ):
+	case j.converts[n] || isWidened(n, p.typ):
 		return j.retype(n, p)
 	case !fits(n, p.typ):
 		return nil // No query reads it. A variant, for one, is kept whole.
@@ -67,8 +67,7 @@ func (j *projection) project(n *parquet.Node, p place) error {
 
 // isWidened also holds for a narrower type that the reader follows.
 func isWidened(n *parquet.Node, declared deltalog.Type) bool {
-	held := typeOf(n)
-	return len(declared.WidenedFrom) > 0 && held.isDelta() && held.name != usual(declared).name
+	return len(declared.WidenedFrom) > 0 && typeOf(n).differsFrom(declared)
 }
 
 // retype gives a node the declared type, in its usual form.

@@ -16,8 +16,11 @@ type Reader interface {
 	judgeSchema(schema deltalog.Schema) *Misread
 	// judgeName returns the verdict that a file's path gives.
 	judgeName(path string) *Misread
+	// judgeCounts holds what the log says of a file's length against the file.
+	judgeCounts(logged deltalog.File, file *parquet.File) *Misread
 	// judgeField says whether the reader finds a field where a Delta reader does.
 	judgeField(l lookup) *Misread
+	// reads says when the reader gets a stored type right in a place.
 	reads(held storedType, p place) reading
 	// omitted returns the dotted names of the fields that the format leaves out.
 	omitted(schema deltalog.Schema) map[string]bool
@@ -48,6 +51,8 @@ type lookup struct {
 	stored fields
 	// right is the node that a Delta reader takes, or nil.
 	right *parquet.Node
+	// live holds the struct's nodes that any field takes.
+	live map[*parquet.Node]bool
 	// mapped says that the table has column ids, and hasIDs that the file has any.
 	mapped, hasIDs bool
 }
@@ -81,12 +86,14 @@ func (hive) judgeName(file string) *Misread {
 	return nil
 }
 
+func (hive) judgeCounts(deltalog.File, *parquet.File) *Misread { return nil }
+
 func (hive) judgeField(l lookup) *Misread {
 	switch {
 	case l.stored.named(l.place.field.Name) == l.right:
 		return nil
 	case l.right == nil:
-		return sharesName(l.place)
+		return misplaced(ColumnMapping, l.place, "shares its name with a stored field that lacks its id")
 	}
 	return storedAs(l.place, l.right.Name)
 }
@@ -117,11 +124,26 @@ func (iceberg) judgeSchema(deltalog.Schema) *Misread    { return nil }
 func (iceberg) judgeName(string) *Misread               { return nil }
 func (iceberg) omitted(deltalog.Schema) map[string]bool { return nil }
 
+// judgeCounts lets a size pass that is too large, since the engine then asks the store.
+func (iceberg) judgeCounts(logged deltalog.File, file *parquet.File) *Misread {
+	var detail string
+	switch {
+	case 0 < logged.Size && logged.Size < file.Size():
+		detail = fmt.Sprintf("it has %d bytes, and the log says %d", file.Size(), logged.Size)
+	case 0 < logged.Rows && logged.Rows != file.Rows:
+		detail = fmt.Sprintf("it has %d rows, and the log says %d", file.Rows, logged.Rows)
+	default:
+		return nil
+	}
+	return &Misread{Cause: WrongCounts, Detail: detail, Mendable: true}
+}
+
 func (iceberg) judgeField(l lookup) *Misread {
 	field := l.place.field
-	// A filter goes by the statistics of whatever is stored under the logical name.
-	if named := l.stored.named(field.Name); named != nil && named != l.right {
-		return sharesName(l.place)
+	// A filter goes by the statistics of what the query reads under the logical name.
+	named := l.stored.named(field.Name)
+	if named != l.right && l.live[named] && !l.place.repeated {
+		return misplaced(ColumnMapping, l.place, "has the name under which another column is stored")
 	}
 	if !l.hasIDs || l.mapped && l.stored.byID[field.ID] == l.right {
 		return nil
@@ -135,10 +157,6 @@ func (iceberg) reads(held storedType, p place) reading {
 
 func storedAs(p place, name string) *Misread {
 	return misplaced(ColumnMapping, p, fmt.Sprintf("is stored as %q", name))
-}
-
-func sharesName(p place) *Misread {
-	return misplaced(ColumnMapping, p, "shares its name with a stored field that lacks its id")
 }
 
 func misplaced(cause Cause, p place, how string) *Misread {

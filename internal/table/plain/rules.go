@@ -39,7 +39,7 @@ func trinoScans(held storedType, declared deltalog.Type) reading {
 	case target.family == floats:
 		return rightIf(held.family == floats && 32 <= held.bits && held.bits <= target.bits)
 	case target.family == dates:
-		return rightIf(held.holdsDays(declared))
+		return rightIf(held.family == dates || held.isBare && held.holdsDays(declared))
 	case target.family == byteStrings:
 		return rightIf(held.family == byteStrings || held.family == uuids && declared.Kind == deltalog.Binary)
 	case target.family == booleans || target.family == timestamps:
@@ -91,8 +91,10 @@ func scansAsDecimal(held, target storedType) reading {
 // statistics for the declared type's without converting them, and so fails or loses rows.
 func trinoFilters(held storedType, declared deltalog.Type) bool {
 	switch target := usual(declared); {
+	case held.family == decimals && target.family == decimals && target.precision <= int64Digits:
+		return held.scale == target.scale && held.length <= int64Bytes
 	case held.family == decimals && target.family == decimals:
-		return held.scale == target.scale && (!held.inInteger() || target.precision <= int64Digits)
+		return held.scale == target.scale && !held.inInteger()
 	case held.family == decimals:
 		return held.inInteger()
 	case held.family == floats:

@@ -37,6 +37,10 @@ const (
 type storedType struct {
 	family   family
 	physical format.Type
+	// length is that of a fixed-length array.
+	length int
+	// isBare says that the physical type has no annotation.
+	isBare bool
 	// name is Delta's, where Delta has such a type.
 	name string
 
@@ -82,7 +86,10 @@ func leafType(e format.SchemaElement) storedType {
 	if !valid {
 		t = storedType{name: fmt.Sprintf("%s on %s", t.name, e.Type.V)}
 	}
-	t.physical = e.Type.V
+	t.physical, t.isBare = e.Type.V, annotation == nil
+	if t.physical == format.FixedLenByteArray {
+		t.length = int(e.TypeLength.V)
+	}
 	return t
 }
 
@@ -147,6 +154,11 @@ func (t storedType) inInteger() bool { return t.physical == format.Int32 || t.ph
 func (t storedType) isDelta() bool {
 	return t.family == integers && !t.unsigned || t.family == floats && t.bits > 16 ||
 		t.family == decimals && t.precision <= maxPrecision || t.family == dates
+}
+
+// differsFrom reports whether a column is in another of Delta's number or date types.
+func (t storedType) differsFrom(declared deltalog.Type) bool {
+	return t.isDelta() && t.name != usual(declared).name
 }
 
 // bare returns the physical type without its annotation.

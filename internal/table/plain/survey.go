@@ -21,15 +21,15 @@ type survey struct {
 	// first is the first fault, and hopeless the first that no copy mends.
 	first, hopeless *Misread
 	retypes         bool
-	// misread holds the nodes to which a copy must give the declared type.
-	misread map[*parquet.Node]bool
+	// converts holds the nodes to which a copy must give the declared type.
+	converts map[*parquet.Node]bool
 	// strays holds a value of each node that is not nested the way its type is.
 	strays map[*parquet.Node]string
 }
 
 func newSurvey(c *Copier, file *parquet.File, losesRows bool) *survey {
 	s := &survey{Copier: c, file: file, losesRows: losesRows}
-	s.misread, s.strays = map[*parquet.Node]bool{}, map[*parquet.Node]string{}
+	s.converts, s.strays = map[*parquet.Node]bool{}, map[*parquet.Node]string{}
 	for n := range nodes(file.Schema) {
 		s.hasIDs = s.hasIDs || n.ID != 0
 	}
@@ -94,14 +94,19 @@ func (s *survey) node(ctx context.Context, n *parquet.Node, p place) error {
 }
 
 func (s *survey) fields(ctx context.Context, n *parquet.Node, p place) error {
-	stored := fieldsOf(n)
+	l := lookup{stored: fieldsOf(n), live: map[*parquet.Node]bool{}, mapped: s.mapped(), hasIDs: s.hasIDs}
+	for _, field := range p.typ.Fields {
+		if node := l.stored.holding(field, s.schema.Mapping); node != nil {
+			l.live[node] = true
+		}
+	}
 	for _, child := range p.children() {
-		right := stored.holding(child.field, s.schema.Mapping)
-		s.note(s.reader.judgeField(lookup{child, stored, right, s.mapped(), s.hasIDs}))
-		if right == nil {
+		l.place, l.right = child, l.stored.holding(child.field, s.schema.Mapping)
+		s.note(s.reader.judgeField(l))
+		if l.right == nil {
 			continue
 		}
-		if err := s.node(ctx, right, child); err != nil {
+		if err := s.node(ctx, l.right, child); err != nil {
 			return err
 		}
 	}
@@ -120,7 +125,7 @@ func (s *survey) misshapen(ctx context.Context, n *parquet.Node, p place) (err e
 	} else {
 		s.strays[n] = held.name
 	}
-	s.misread[n] = true
+	s.converts[n] = true
 	s.note(wrongType(StoredType, p, held.name, s.strays[n] == ""))
 	return err
 }
@@ -134,17 +139,20 @@ func (s *survey) leaf(ctx context.Context, n *parquet.Node, p place) error {
 			return err
 		}
 		if isOld {
-			s.misread[n] = true
+			s.converts[n] = true
 			s.note(wrongType(Calendar, p, held.name+" in Spark's legacy calendar", true))
 			return nil
 		}
 	}
 	isRight, err := s.readsRight(ctx, n, held, p)
-	if err != nil || isRight {
+	if err != nil {
 		return err
 	}
-	s.misread[n] = true
-	s.note(s.explain(n, held, p))
+	if !isRight {
+		s.note(s.explain(n, held, p))
+	}
+	// With column mapping a copy's name has the types and not their history, so neither may its content.
+	s.converts[n] = !isRight || s.mapped() && held.differsFrom(p.typ)
 	return nil
 }
 
@@ -187,10 +195,14 @@ func (s *survey) scan(ctx context.Context, n *parquet.Node, matches func([]byte)
 // explain names a misread type, and a value that no copy can hold if the footer has one.
 func (s *survey) explain(n *parquet.Node, held storedType, p place) *Misread {
 	cause := StoredType
-	if len(p.typ.WidenedFrom) > 0 && held.isDelta() {
+	if isWidened(n, p.typ) {
 		cause = TypeWidening
 	}
-	m := wrongType(cause, p, held.name, true)
+	name := held.name
+	if name == usual(p.typ).name && held.length > 0 {
+		name = fmt.Sprintf("%s in %d bytes", name, held.length)
+	}
+	m := wrongType(cause, p, name, true)
 	bounds, _ := s.file.Bounds(n)
 	if i := slices.IndexFunc(bounds, unfit(held, p.typ)); i >= 0 && !s.losesRows {
 		m.Mendable = false

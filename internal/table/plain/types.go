@@ -16,6 +16,8 @@ const (
 	int64Digits = 18
 )
 
+const int64Bytes = 8
+
 // parquetType returns the usual Parquet form of a primitive type, and the type
 // that is always null for any other.
 func parquetType(t deltalog.Type) format.SchemaElement {
