@@ -221,3 +221,17 @@ func BenchmarkLocalPut(b *testing.B) {
 		})
 	}
 }
+
+func TestLocalDeleteOfWhatIsNoObject(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.Mkdir(dir+"/folder", 0o777))
+	check(t, os.WriteFile(dir+"/file", nil, 0o666))
+	var objects []storage.Info
+	for _, name := range []string{"folder", "absent", "absent/a", "file/a", "file"} {
+		objects = append(objects, storage.Info{URL: "file://" + dir + "/" + name})
+	}
+	check(t, storage.Local{}.Delete(t.Context(), objects))
+	if left, err := os.ReadDir(dir); err != nil || len(left) != 1 || !left[0].IsDir() {
+		t.Errorf("%v is left, with %v", left, err)
+	}
+}

@@ -79,6 +79,18 @@ func (f *folder) remove(name string) error {
 	return uninterrupted(func() error { return unix.Unlinkat(f.fd, name, 0) })
 }
 
+// unlinkFile leaves a folder as it is, since that is no object.
+func unlinkFile(path string) error {
+	err := (&folder{unix.AT_FDCWD}).remove(path)
+	if err == nil {
+		return nil
+	}
+	if state, statErr := statFile(path); statErr == nil && !state.regular {
+		return nil
+	}
+	return err
+}
+
 func removeEmptyFolder(path string) error {
 	// A link to a folder must stop the pruning, not count as a folder that is gone.
 	err := uninterrupted(func() error { return unix.Rmdir(path) })

@@ -82,6 +82,15 @@ func (f *folder) remove(name string) error {
 	return os.Remove(f.join(name))
 }
 
+// unlinkFile leaves a folder as it is, since that is no object.
+func unlinkFile(path string) error {
+	state, err := statFile(path)
+	if err != nil || !state.regular {
+		return err
+	}
+	return os.Remove(path)
+}
+
 func removeEmptyFolder(path string) error {
 	// RemoveDirectory would take away a link to a folder that is not empty.
 	if info, err := os.Lstat(path); err != nil {

@@ -274,6 +274,10 @@ func (Local) Delete(ctx context.Context, objects []Info) error {
 }
 
 func removeFile(ctx context.Context, path, etag string) error {
+	// The lock keeps a conditional write from undoing a delete. Only in our own folders does an object meet both.
+	if etag == "" && !inOutputFolder(path) {
+		return unlessAbsent(unlinkFile(path))
+	}
 	dir, err := openFolder(filepath.Dir(path))
 	if err != nil {
 		return unlessAbsent(err)
