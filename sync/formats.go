@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/internal/table/publish"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg"
 	"github.com/deltasync/deltasync/internal/table/publish/native"
 	"github.com/deltasync/deltasync/internal/table/publish/symlink"
 )
@@ -14,6 +15,7 @@ import (
 var formats = []publish.Format{
 	symlink.Format,
 	native.Format,
+	iceberg.Format,
 }
 
 // formatOf returns the target's format, if it has one that its catalog can hold.

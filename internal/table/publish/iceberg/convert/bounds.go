@@ -1,0 +1,114 @@
+package convert
+
+import (
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/parquet-go/jsonlite"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+)
+
+// side is the direction in which a bound may err.
+type side int
+
+const (
+	below side = -1
+	above side = 1
+)
+
+// bound converts a minimum or a maximum, or returns nil if it cannot be trusted.
+// Floats get none: writers differ on NaN, and readers on the two zeros.
+func bound(t deltalog.Type, v *jsonlite.Value, s side) spec.Value {
+	isText := v.Kind() == jsonlite.String
+	if !isText && v.Kind() != jsonlite.Number {
+		return nil
+	}
+	switch text := v.String(); kinds[t.Kind] {
+	case spec.Int:
+		if n, err := strconv.ParseInt(text, 10, 32); err == nil {
+			return spec.IntValue(int32(n))
+		}
+	case spec.Long:
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return spec.LongValue(n)
+		}
+	case spec.Decimal:
+		return decimalBound(text, t, s)
+	case spec.Date:
+		if day, err := time.Parse(time.DateOnly, text); err == nil && day.Year() >= firstSureYear {
+			return spec.IntValue(int32(day.Unix() / spec.SecondsPerDay))
+		}
+	case spec.Timestamp:
+		return timestampBound(text, t.Kind == deltalog.Timestamp, s)
+	case spec.String:
+		if isText {
+			return stringBound(text, s)
+		}
+	}
+	return nil
+}
+
+// firstSureYear is the first in which Spark's two calendars agree, so that files hold the dates that the log names.
+const firstSureYear = 1900
+
+// decimalBound rounds outwards, since delta-rs logs a decimal as the nearest float.
+func decimalBound(text string, t deltalog.Type, s side) spec.Value {
+	f, err := strconv.ParseFloat(text, 64)
+	unscaled := f * math.Pow10(t.Scale)
+	unscaled += float64(s) * math.Abs(unscaled) * 1e-14
+	if s == below {
+		unscaled = math.Floor(unscaled)
+	} else {
+		unscaled = math.Ceil(unscaled)
+	}
+	if err != nil || math.IsNaN(unscaled) || math.Abs(unscaled) >= math.Pow10(t.Precision)*(1-1e-14) {
+		return nil
+	}
+	n, _ := big.NewFloat(unscaled).Int(nil)
+	return spec.DecimalValue(n)
+}
+
+// timestampBound gives back the microseconds that writers cut off.
+func timestampBound(text string, zoned bool, s side) spec.Value {
+	if !zoned {
+		text = strings.TrimSuffix(text, "Z") + "Z"
+	}
+	at, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
+	// Until 1972 some zones were offset by seconds, which the log leaves out.
+	_, offset := at.Zone()
+	if err != nil || at.Year() < firstSureYear || offset != 0 && at.Year() <= 1972 {
+		return nil
+	}
+	micros := at.UnixMicro()
+	if s == above || micros <= 0 { // Before 1970, some writers cut towards zero.
+		micros += 999 * int64(s)
+	}
+	return spec.LongValue(micros)
+}
+
+// stringBound takes every logged string for a prefix, since no writer has to say that it cut one.
+func stringBound(text string, s side) spec.Value {
+	// Writers end a cut maximum in one of these, and put the first in the place of bytes that are not text.
+	const marks = "\uFFFD\U0010FFFF\x7F"
+	const maxBytes = 64
+	if end := strings.IndexAny(text, marks); end >= 0 {
+		text = text[:end]
+	}
+	text = strings.ToValidUTF8(text[:min(len(text), maxBytes)], "")
+	text = strings.TrimRight(text, "?") // Java's mark for half a character.
+	if s == below || text == "" {
+		return spec.Value(text)
+	}
+	last, size := utf8.DecodeLastRuneInString(text)
+	next := last + 1
+	if !utf8.ValidRune(next) {
+		next = 0xE000 // Past the surrogates.
+	}
+	return utf8.AppendRune(spec.Value(text[:len(text)-size]), next)
+}

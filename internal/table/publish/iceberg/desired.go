@@ -1,0 +1,137 @@
+package iceberg
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/manifests"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/table/source"
+)
+
+// desired is what a version's manifests should list. It holds no path of an ordinary
+// file, so that the snapshot can go before the statistics are read.
+type desired struct {
+	// data and deletes are sorted.
+	data, deletes []manifests.Wanted
+	// partitions is by partitionName.
+	partitions map[string]partition
+	// copies holds URLs, and vectors the vectorName of each file that has one.
+	copies, vectors map[manifests.ID]string
+	totals          *plan.Totals
+	warnings        []string
+}
+
+type partition struct {
+	values spec.Partition
+	key    manifests.Key
+}
+
+// partitionName joins values with a byte that UTF-8 never has.
+func partitionName(values []string) string { return strings.Join(values, "\xff") }
+
+func (p publisher) readSnapshot(ctx context.Context, from source.Source) (*deltalog.Snapshot, error) {
+	p.job.Pace.Report("reading the log", 0, 0)
+	return from.Snapshot(ctx, deltalog.Sizes|deltalog.Ages)
+}
+
+// desire replaces the snapshot's files by copies where that is needed and allowed, or refuses.
+func (p publisher) desire(
+	ctx context.Context, v *version, snapshot *deltalog.Snapshot, copies *materialize.Copies, scope materialize.Scope,
+) (*desired, error) {
+	d := &desired{partitions: map[string]partition{}, totals: &plan.Totals{}}
+	d.copies, d.vectors = map[manifests.ID]string{}, map[manifests.ID]string{}
+	mapped := make([]materialize.Partition, len(snapshot.Partitions))
+	for i, part := range snapshot.Partitions {
+		mapped[i].Files = part.Files
+		if p.job.Copies.Allowed {
+			mapped[i].Files = slices.Clone(part.Files)
+		}
+		d.totals.Files += len(part.Files)
+	}
+	if err := copies.Mapper(v.head, v.schema).Map(ctx, mapped, scope); err != nil {
+		return nil, err
+	}
+
+	d.data = make([]manifests.Wanted, 0, d.totals.Files)
+	var odd oddPath
+	for i, part := range snapshot.Partitions {
+		values, key, err := v.place(part.Values)
+		if err != nil {
+			return nil, err
+		}
+		d.partitions[partitionName(part.Values)] = partition{values, key}
+		for j, f := range part.Files {
+			d.add(key.Of(f.Path), f, p.copyURL(f, mapped[i].Files[j]))
+			odd.note(f.Path)
+		}
+	}
+	if len(v.schema.Partition) > 0 {
+		d.totals.Partitions = len(snapshot.Partitions)
+	}
+	d.warnings = slices.Concat(snapshot.Warnings, odd.warnings())
+	manifests.Sort(d.deletes)
+	return d, d.checkShared(snapshot, manifests.Sort(d.data))
+}
+
+// copyURL returns the URL of the copy that a file was mapped to, if it was.
+func (p publisher) copyURL(f, mapped deltalog.File) string {
+	if mapped.Path == f.Path {
+		return ""
+	}
+	return deltalog.URL(p.job.Entry.Root, mapped.Path)
+}
+
+func (d *desired) add(key manifests.Key, f deltalog.File, copyURL string) {
+	id := manifests.ID{Key: key, Path: f.Path}
+	d.data = append(d.data, manifests.Wanted{Key: key, Digest: manifests.DigestOf(key, f.Path, copyURL, "")})
+	if copyURL != "" {
+		d.copies[id] = copyURL
+	}
+	if vector := vectorName(f.DeletionVector); vector != "" {
+		d.vectors[id] = vector
+		digest := manifests.DigestOf(key, f.Path, copyURL, vector)
+		d.deletes = append(d.deletes, manifests.Wanted{Key: key, Digest: digest})
+	}
+}
+
+// checkShared refuses a file that is live under two vectors. Iceberg would apply both to each.
+func (d *desired) checkShared(snapshot *deltalog.Snapshot, shared []manifests.Key) error {
+	if len(shared) == 0 {
+		return nil
+	}
+	for _, part := range snapshot.Partitions {
+		seen := map[string]bool{}
+		for _, f := range part.Files {
+			if seen[f.Path] {
+				reason := fmt.Sprintf("the data file %q is live twice, with different deletion vectors", f.Path)
+				return refusal.CannotList(snapshot.Head, reason).Because(f.Path)
+			}
+			seen[f.Path] = true
+		}
+	}
+	return nil
+}
+
+// oddPath is the first path that makes some reader fail. That failure is loud, so it earns no refusal.
+type oddPath string
+
+func (o *oddPath) note(path string) {
+	isOdd := strings.IndexByte(path, '#') >= 0 || strings.IndexByte(path, '?') >= 0
+	if isOdd && (*o == "" || path < string(*o)) {
+		*o = oddPath(path)
+	}
+}
+
+func (o oddPath) warnings() []string {
+	if o == "" {
+		return nil
+	}
+	return []string{fmt.Sprintf(`pyiceberg cannot open a data file with "#" or "?" in its path, such as %q`, string(o))}
+}

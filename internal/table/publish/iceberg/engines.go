@@ -1,0 +1,38 @@
+package iceberg
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/deltasync/deltasync/catalog"
+)
+
+const (
+	foreignCommit  = "an engine has committed to the Iceberg table"
+	keepEnginesOut = "check with verify --files that no data file is gone, " +
+		"and deny readers' roles the right to write, as docs/iceberg.md shows"
+)
+
+// Probe notices that an engine has committed to the table.
+func (p publisher) Probe(_ context.Context, current *catalog.Table) (problem string, _ error) {
+	if published := p.notes().Metadata; published != "" && pointer(current) != published {
+		return foreignCommit, nil
+	}
+	return "", nil
+}
+
+// interference returns a warning if someone else has dropped the table or committed to it.
+func (p publisher) interference(current *catalog.Table, have *observed) []string {
+	s, name := p.job.State, p.job.Entry.Name()
+	_, isOurs := have.stored[p.folder.path(listOf(pointer(current)))]
+	switch {
+	case s.Published == nil && current == nil:
+		return nil
+	case current == nil:
+		return []string{fmt.Sprintf("someone has dropped %s, and it is published again; %s", name, keepEnginesOut)}
+	case pointer(current) == p.notes().Metadata, isOurs && pointer(current) == have.metadata:
+		return nil
+	}
+	return []string{fmt.Sprintf("%s %s (%q); that commit is discarded, and the table is published again; %s",
+		foreignCommit, name, pointer(current), keepEnginesOut)}
+}

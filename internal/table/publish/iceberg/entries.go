@@ -1,0 +1,116 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/parquet"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/convert"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/manifests"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+	"github.com/deltasync/deltasync/internal/table/vector"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// file is a live file of the Delta table, on its way into a manifest.
+type file struct {
+	deltalog.File
+	stats     string
+	partition spec.Partition
+	key       manifests.Key
+	// copyURL is that of the copy that stands for it, if one does.
+	copyURL string
+}
+
+// vectorName stands for a deletion vector in the name of its position deletes. It is empty if no row is deleted.
+func vectorName(d *deltalog.DeletionVector) string {
+	if d == nil || d.Cardinality == 0 {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(d.ID()))
+	return hex.EncodeToString(sum[:10])
+}
+
+// vectorOf returns the vectorName in the URL of position deletes.
+func vectorOf(url string) string {
+	return strings.TrimSuffix(url[strings.LastIndexByte(url, '-')+1:], ".parquet")
+}
+
+func (g *generation) newDeletes(f *file) string {
+	name := fmt.Sprintf("%s-%d-%s.parquet", g.name, g.count.Add(1), vectorName(f.DeletionVector))
+	return g.folder.url(deletesFolder + name)
+}
+
+func (g *generation) urlOf(f *file) string {
+	return cmp.Or(f.copyURL, deltalog.URL(g.job.Entry.Root, f.Path))
+}
+
+// isMeasured reports whether the log gives the file's size and rows. Engines answer count(*)
+// from those, and skip a file for which either is zero, so a zero is not believed.
+func (f *file) isMeasured() bool { return f.Size > 0 && f.Rows > 0 && f.copyURL == "" }
+
+// measure takes them from the footer otherwise.
+func (g *generation) measure(ctx context.Context, f *file) error {
+	if f.isMeasured() {
+		return nil
+	}
+	url := g.urlOf(f)
+	const tailBytes = 32 << 10
+	tail, info, err := storage.ReadTail(ctx, g.job.Store, url, tailBytes)
+	var footer *parquet.File
+	if err == nil {
+		footer, err = parquet.OpenTail(ctx, info.Size, tail, func(ctx context.Context, p []byte, offset int64) error {
+			return g.job.Store.ReadAt(ctx, url, p, offset)
+		})
+	}
+	if errors.Is(err, storage.ErrNotFound) || errors.Is(err, parquet.ErrDamaged) {
+		return fmt.Errorf("the log does not count the rows of data file %q, and its footer cannot (%w): "+
+			"restore it from a backup, or RESTORE the table to a version without it", f.Path, err)
+	}
+	if err != nil {
+		return fmt.Errorf("data file %q: %w", f.Path, err)
+	}
+	f.Size, f.Rows = info.Size, footer.Rows
+	return nil
+}
+
+func (f *file) entry(s spec.Snapshot) manifests.Entry {
+	listed := spec.Entry{Snapshot: s.ID, Sequence: s.Sequence, Partition: f.partition}
+	return manifests.Entry{Entry: listed, Key: f.key, Path: f.Path, Copy: f.copyURL}
+}
+
+// dataEntry lists a file that has been measured. Its rows include the deleted ones.
+func (g *generation) dataEntry(f *file, table *convert.Table, s spec.Snapshot) (e manifests.Entry, err error) {
+	e = f.entry(s)
+	e.URL, e.Rows, e.Size = g.urlOf(f), f.Rows, f.Size
+	e.Metrics, err = table.Metrics(f.stats, f.DeletionVector != nil)
+	return e, err
+}
+
+// putDeletes turns the vector of a file that has been measured into position deletes at url, and lists them.
+func (g *generation) putDeletes(ctx context.Context, f *file, url string, s spec.Snapshot) (manifests.Entry, error) {
+	e := f.entry(s)
+	positions, err := vector.Read(ctx, g.job.Store, g.job.Entry.Root, f.DeletionVector, f.Rows)
+	if errors.Is(err, storage.ErrNotFound) || errors.Is(err, vector.ErrDamaged) {
+		err = fmt.Errorf("%w: restore it from a backup, or RESTORE the table to a version without it", err)
+	}
+	if err != nil {
+		return e, fmt.Errorf("data file %q: %w", f.Path, err)
+	}
+	content, err := spec.WriteDeletes(g.urlOf(f), positions)
+	if err != nil {
+		return e, err
+	}
+	g.Put(url, content)
+	e.URL, e.Rows, e.Size = url, int64(positions.GetCardinality()), int64(len(content))
+	e.Metrics, err = spec.DeleteMetrics(g.urlOf(f))
+	return e, err
+}
+
+func (f *file) id() manifests.ID { return manifests.ID{Key: f.key, Path: f.Path} }

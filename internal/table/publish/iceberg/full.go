@@ -1,0 +1,171 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/property"
+	"github.com/deltasync/deltasync/internal/table/publish"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/history"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/manifests"
+	"github.com/deltasync/deltasync/internal/table/state"
+)
+
+func (p publisher) Full(ctx context.Context, comparison publish.Comparison) (*publish.Update, error) {
+	snapshot, err := p.readSnapshot(ctx, comparison.Source)
+	if err != nil {
+		return nil, err
+	}
+	have, err := p.observe(ctx, comparison.Current)
+	if err != nil {
+		return nil, err
+	}
+	v, err := p.newVersion(have.ledger, snapshot.Head, snapshot.Schema)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.checkLineage(ctx, v); err != nil {
+		return nil, err
+	}
+	was, err := p.readListed(ctx, v, have)
+	if err != nil {
+		return nil, err
+	}
+	scope := materialize.Whole(snapshot, comparison.Cursor, p.listedPaths(v, was))
+	want, err := p.desire(ctx, v, snapshot, have.copies, scope)
+	if err != nil {
+		return nil, err
+	}
+
+	c := &change{metadata: have.metadata, copies: have.copies, totals: want.totals}
+	c.warnings = slices.Concat(p.interference(comparison.Current, have), want.warnings)
+	if err := p.compare(ctx, c, v, have, was, want); err != nil {
+		return nil, err
+	}
+	return p.publish(c, v, comparison.Current)
+}
+
+// checkLineage starts the table over unless its snapshots are earlier versions of this log.
+func (p publisher) checkLineage(ctx context.Context, v *version) error {
+	if v.Current() == nil || state.SameMark(v.Mark, v.head.Mark) {
+		return nil
+	}
+	_, err := p.job.Source.Tail(ctx, v.Mark)
+	_, diverged := errors.AsType[*plan.NeedsFull](err)
+	if !diverged && (err != nil || v.Mark.Version < v.head.Version) {
+		return err
+	}
+	v.Broken = fmt.Sprintf("it does not go on from version %d", v.Mark.Version)
+	v.Snapshots, v.Data, v.Deletes = nil, nil, nil
+	return nil
+}
+
+// compare plans a generation if the version needs one, and retires what is then unused.
+func (p publisher) compare(
+	ctx context.Context, c *change, v *version, have *observed, was *listed, want *desired,
+) error {
+	r := p.planRebuild(v, was, want)
+	if damage := cmp.Or(was.damage, p.missingPast(v, have)); damage != "" {
+		v.Broken, v.Snapshots = damage, nil
+	}
+	if v.Broken != "" && have.ledger != nil && len(have.ledger.Snapshots) > 0 && !p.isPin() {
+		c.warnings = append(c.warnings, "the Iceberg table's history starts again, because "+v.Broken)
+	}
+
+	isNew := v.Current() == nil || v.Mark.Version != v.head.Version
+	if isNew {
+		committed, err := p.commitTime(ctx, v.head)
+		if err != nil {
+			return err
+		}
+		v.Add(v.head.Mark, committed, "overwrite")
+	}
+	if n := len(v.Snapshots); n > 1 {
+		v.Snapshots[n-2].Last = append(v.Snapshots[n-2].Last, r.dropped...)
+	}
+	v.Revive(r.liveCopies)
+	expired := v.Expire(v.keep)
+	p.keepCopies(c.copies, v.Snapshots, nil)
+
+	if reason := whyRewrite(v, have, r, isNew, expired); reason != "" {
+		r.generation = p.newGeneration(have.newest, v.Ledger)
+		v.Current().ManifestList, v.Current().SchemaID = "", v.Schema().ID
+		c.publishes(r.generation, reason, want.totals.Files, func(ctx context.Context) error {
+			return r.generation.write(ctx, r.build)
+		})
+	}
+	p.collect(c, have, v.Ledger, r.live)
+	return nil
+}
+
+// whyRewrite says why the published generation will not do, if it will not.
+func whyRewrite(v *version, have *observed, r *rebuild, isNew bool, expired []*history.Snapshot) string {
+	switch {
+	case have.ledger == nil:
+		return fmt.Sprintf("version %d has no Iceberg metadata", v.head.Version)
+	case v.Broken != "":
+		return v.Broken
+	case isNew:
+		return fmt.Sprintf("version %d is new", v.head.Version)
+	case r.data.Changes() || r.deletes.Changes():
+		return "the manifests list other files than they should"
+	case v.Redefined:
+		return "the schema differs from the log's"
+	case len(expired) > 0:
+		return expiring(expired)
+	}
+	return have.damage
+}
+
+func expiring(expired []*history.Snapshot) string {
+	return "to expire " + plan.Count(len(expired), "snapshot")
+}
+
+// missingPast names an object of an earlier snapshot that is gone, if one is.
+func (p publisher) missingPast(v *version, have *observed) string {
+	for _, path := range p.pastObjects(v.Snapshots) {
+		if _, exists := have.stored[path]; isOurs(path) && !exists {
+			return p.folder.url(path) + " is missing"
+		}
+	}
+	return ""
+}
+
+// keepCopies keeps the copies of earlier snapshots, other than those that the run has just mapped a file to.
+func (p publisher) keepCopies(copies *materialize.Copies, snapshots []*history.Snapshot, mapped map[string]bool) {
+	for _, path := range p.pastObjects(snapshots) {
+		if copyPath, isCopy := p.folder.copyPath(path); isCopy && !mapped[path] {
+			copies.Keep(copyPath)
+		}
+	}
+}
+
+// commitTime returns the time that Delta's own time travel gives a version.
+func (p publisher) commitTime(ctx context.Context, head deltalog.Head) (time.Time, error) {
+	inCommit, _ := property.Bool(head, "delta.enableInCommitTimestamps", false)
+	if !inCommit || head.File != fmt.Sprintf("%020d.json", head.Version) {
+		return head.Modified, nil
+	}
+	commit, err := p.log.ReadCommit(ctx, head.Version)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return commit.Time, nil
+}
+
+func (p publisher) isPin() bool { return p.job.Entry.Role == entry.Pin }
+
+func (p publisher) pathsOf(set manifests.Set) (paths []string) {
+	for _, m := range set {
+		paths = append(paths, p.folder.path(m.URL))
+	}
+	return paths
+}

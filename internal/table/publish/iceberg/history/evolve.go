@@ -1,0 +1,112 @@
+package history
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/convert"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+)
+
+// Evolution is a ledger under a Delta version's schema, before that version is added to it.
+type Evolution struct {
+	*Ledger
+	Table *convert.Table
+	// Redefined says that the metadata file would describe the table differently.
+	Redefined bool
+	// Retyped says that the manifests hold bounds of other types than the columns now have.
+	Retyped bool
+	// Broken says why Iceberg cannot express the change, if so. The ledger then has no snapshots.
+	Broken string
+}
+
+// Evolve puts a version's schema into a copy of a ledger, which may be nil.
+func Evolve(old *Ledger, location string, head deltalog.Head, schema deltalog.Schema) (*Evolution, error) {
+	e := &Evolution{Ledger: &Ledger{Format: format, Location: location, TableID: head.Metadata.ID}}
+	if old != nil && old.TableID == head.Metadata.ID {
+		e.Ledger = old.clone()
+	} else if old != nil {
+		e.Broken = "the Delta table was recreated"
+	}
+	before := e.definition()
+
+	var err error
+	e.Table, err = convert.Schema(schema, convert.Earlier{Mapping: e.Mapping})
+	if err == nil && e.Table.Renumbered {
+		e.Broken = "its columns have new ids"
+		e.Table, err = convert.Schema(schema, convert.Earlier{Mapping: e.Mapping, Renumber: true})
+	}
+	if err != nil {
+		return nil, err
+	}
+	if e.Broken == "" && len(e.Schemas) > 0 {
+		e.compare()
+	}
+	if e.Broken != "" {
+		e.Schemas, e.Snapshots, e.Data, e.Deletes = nil, nil, nil, nil
+	}
+
+	e.addSchema(e.Table.Schema)
+	e.Spec, e.Mapping, e.LastID = e.Table.Spec, e.Table.Mapping, e.Table.LastID
+	e.Comment = head.Metadata.Description
+	e.Redefined = !bytes.Equal(before, e.definition())
+	return e, nil
+}
+
+// compare finds out whether the snapshots and manifests so far can stay under the new schema.
+func (e *Evolution) compare() {
+	types := map[int32]spec.Type{}
+	for f := range e.Table.Schema.All() {
+		types[f.ID] = f.Type
+	}
+	sameSource := func(a, b spec.PartitionField) bool { return a.SourceID == b.SourceID }
+	// A spec whose column is gone makes the whole table unreadable, so there is only ever one spec.
+	if !slices.EqualFunc(e.Spec.Fields, e.Table.Spec.Fields, sameSource) {
+		e.Broken = "its partition columns have changed"
+	}
+	for _, schema := range e.Schemas {
+		for f := range schema.All() {
+			now, stays := types[f.ID]
+			if !stays || f.Type.SameAs(now) {
+				continue
+			}
+			e.Retyped = e.Retyped || schema.ID == e.Schema().ID
+			isSource := func(p spec.PartitionField) bool { return p.SourceID == f.ID }
+			if !f.Type.PromotesTo(now) || slices.ContainsFunc(e.Spec.Fields, isSource) {
+				e.Broken = "the type of column " + strconv.Quote(f.Name) + " has changed"
+			}
+		}
+	}
+}
+
+func (l *Ledger) addSchema(schema spec.Schema) {
+	if len(l.Schemas) > 0 {
+		schema.ID = l.Schema().ID
+		if bytes.Equal(asJSON(schema), asJSON(l.Schema())) {
+			return
+		}
+		schema.ID++
+	}
+	l.Schemas = append(l.Schemas, schema)
+}
+
+func (l *Ledger) definition() []byte {
+	return asJSON(Ledger{Comment: l.Comment, Schemas: l.Schemas, Spec: l.Spec, Mapping: l.Mapping})
+}
+
+func asJSON[T Ledger | spec.Schema | []spec.MappedField](value T) []byte {
+	text, _ := json.Marshal(value) // Nothing in these can fail.
+	return text
+}
+
+func (l *Ledger) clone() *Ledger {
+	c := *l
+	c.Schemas, c.Snapshots = slices.Clone(l.Schemas), nil
+	for _, s := range l.Snapshots {
+		c.Snapshots = append(c.Snapshots, &Snapshot{s.Snapshot, slices.Clone(s.Last)})
+	}
+	return &c
+}

@@ -1,0 +1,118 @@
+// Package iceberg publishes a Delta table as an Iceberg v2 table over the same data files.
+//
+// A run writes a new generation of metadata beside the old one (generation.go), and switches to it
+// in one update of the catalog table (update.go). It plans that generation from the new commits
+// (incremental.go), or from a snapshot and everything that is published (full.go, observed.go).
+// No object is ever changed, and one is deleted only a grace period after its last use (notes.go).
+//
+// Below this package, history keeps the snapshots, manifests says which manifest lists which
+// file, convert turns Delta's terms into Iceberg's, and spec reads and writes Iceberg's files.
+package iceberg
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/catalogtable"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/plain"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/publish"
+)
+
+// Format is the Iceberg format.
+var Format = publish.Format{
+	Name:     ddl.Iceberg,
+	NoAthena: "Athena's DDL cannot point a table at existing Iceberg metadata; use --catalog glue",
+	Location: func(e entry.Entry) string { return folderOf(e).location() },
+	// An engine's commit erases the marker, and leaves its metadata in our folder.
+	Owns:   func(e entry.Entry, t *catalog.Table) bool { return folderOf(e).holds(pointer(t)) },
+	Reader: plain.Iceberg,
+	Stats:  true,
+	New: func(job publish.Job) publish.Publisher {
+		return publisher{job, folderOf(job.Entry), deltalog.New(job.Store, job.Entry.Root)}
+	},
+}
+
+type publisher struct {
+	job    publish.Job
+	folder folder
+	log    *deltalog.Log
+}
+
+func (p publisher) Define(ctx context.Context) (*publish.Definition, error) {
+	snapshot, err := p.readSnapshot(ctx, p.job.Source)
+	if err != nil {
+		return nil, err
+	}
+	v, err := p.newVersion(nil, snapshot.Head, snapshot.Schema)
+	if err != nil {
+		return nil, err
+	}
+	want, err := p.desire(ctx, v, snapshot, p.job.Copies.Known(nil), materialize.Whole(snapshot, nil, nil))
+	if err != nil {
+		return nil, err
+	}
+	metadata := p.notes().Metadata
+	definition, err := p.defineTable(v, nil, metadata)
+	if err != nil {
+		return nil, err
+	}
+	warnings := slices.Concat(want.warnings, definition.Warnings)
+	if metadata == "" {
+		warnings = append(warnings, "it has no Iceberg metadata yet; sync writes that, and registers the table")
+	}
+	return &publish.Definition{Table: definition.Table, Warnings: warnings}, nil
+}
+
+func (p publisher) Withdraw(ctx context.Context, table *catalogtable.Change) (*publish.Update, error) {
+	have, err := p.observe(ctx, table.Current)
+	if err != nil {
+		return nil, err
+	}
+	ledger, err := p.emptied(have.ledger)
+	if err != nil || ledger == nil || table.Want == nil {
+		return p.job.TableOnly(deltalog.Head{}, table), err
+	}
+	c := &change{metadata: have.metadata, copies: have.copies}
+	if have.ledger == nil || have.ledger.Current() != nil || have.damage != "" {
+		g := p.newGeneration(have.newest, ledger)
+		c.publishes(g, "the table is withdrawn", 0, func(ctx context.Context) error { return g.write(ctx, nil) })
+	}
+	p.collect(c, have, ledger, nil)
+	want := *table.Want
+	want.Parameters = maps.Clone(want.Parameters)
+	want.Parameters[ddl.MetadataLocation] = c.metadata
+	return p.update(c, deltalog.Head{}, p.job.Table.Compare(table.Current, &want)), nil
+}
+
+func (p publisher) Remove(ctx context.Context, table *catalogtable.Change) (*publish.Update, error) {
+	stored, err := p.folder.list(ctx, p.job.Store)
+	if err != nil {
+		return nil, err
+	}
+	c := &change{}
+	c.copies, err = p.job.Copies.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	foreign := 0
+	for path := range stored {
+		if isOurs(path) {
+			c.delete(path, publish.Unpublishing)
+		} else {
+			foreign++
+		}
+	}
+	if foreign > 0 {
+		c.warnings = append(c.warnings, fmt.Sprintf("%s keeps %s that deltasync did not write",
+			p.folder.location(), plan.Count(foreign, "file")))
+	}
+	return p.update(c, deltalog.Head{}, table), nil
+}

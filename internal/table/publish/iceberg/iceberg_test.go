@@ -1,0 +1,335 @@
+package iceberg_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
+	"github.com/deltasync/deltasync/storage"
+	"github.com/deltasync/deltasync/sync"
+)
+
+func TestFollowsCommits(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		l.mentions(l.sync(sync.Full).Warnings, "s3:DeleteObject")
+		files := l.add("a", "b", "")
+		if plan := l.sync(sync.Incremental); len(plan.Warnings) > 0 {
+			l.Errorf("a later sync warns %q", plan.Warnings)
+		}
+		l.Commit(deltatest.Remove(files[1]), deltatest.Add(l.file("c")))
+		l.sync(sync.Incremental)
+		l.Commit()
+		l.sync(sync.Incremental)
+		l.hasSnapshots(0, 1, 2, 3)
+		if !l.sync(sync.Idle).Empty() || !l.full().Empty() {
+			l.Error("a run with nothing to do has a plan")
+		}
+		l.tidy()
+	})
+}
+
+func TestCatalogTable(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		l.sync(sync.Full)
+		table := l.entry()
+		got := fmt.Sprint(table.Location, table.AdditionalLocations, table.Columns, table.PartitionKeys, table.Parameters["table_type"])
+		if want := location + "[s3://lake/t] [{id bigint } {v decimal(12,2) } {p string }] []ICEBERG"; got != want {
+			l.Errorf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestGuardsAgainstEngines(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		l.sync(sync.Full)
+		m := l.metadata()
+		switch {
+		case m.Location != location:
+			l.Errorf("DROP TABLE would delete %s", m.Location)
+		case m.Properties["gc.enabled"] != "false" || m.Properties["write.data.path"] != location+"/data":
+			l.Errorf("the properties are %v", m.Properties)
+		case m.LastSequence != math.MaxInt64:
+			l.Errorf("the sequence number %d is left for engines", m.LastSequence+1)
+		}
+	})
+}
+
+func TestDeletionVectors(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		files := l.add("a", "a", "")
+		first := l.deleteRows(files[0], 0, 3)
+		l.sync(sync.Full)
+		for _, positions := range [][]uint64{{0, 1, 3}, {1}, {0, 1, 2, 3}, nil} {
+			first = l.deleteRows(first, positions...)
+			l.sync(sync.Incremental)
+			l.noDrift()
+		}
+		third := l.deleteRows(files[2], 2)
+		l.sync(sync.Incremental)
+		l.add("", "") // The data manifest is written after the deletes.
+		l.sync(sync.Incremental)
+		l.Commit(deltatest.Remove(third))
+		l.sync(sync.Incremental)
+		if copies := l.urls(folder + "copies/"); len(copies) > 0 {
+			l.Errorf("it made %q", copies)
+		}
+		l.tidy()
+	})
+}
+
+func TestDamagedVectorPublishesNothing(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		f := l.add("a")[0]
+		l.sync(sync.Full)
+		l.deleteRows(f, fileRows)
+		_, err := l.try()
+		l.mentions([]string{fmt.Sprint(err)}, f.Path)
+		l.hasSnapshots(1)
+	})
+}
+
+func TestLiveFileAddedAgainIsListedOnce(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		files := l.add(slices.Repeat([]string{"a"}, 40)...)
+		thinned := l.deleteRows(files[3], 1)
+		l.sync(sync.Full)
+		l.Commit(deltatest.Add(files[20]), deltatest.Add(thinned))
+		l.sync(sync.Incremental)
+		l.noDrift()
+	})
+}
+
+func TestFileLiveUnderTwoVectorsIsRefused(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		f := l.add("a")[0]
+		l.sync(sync.Full)
+		l.Commit(deltatest.Add(l.thinned(f, 1)))
+		l.refused(sync.Unlistable, "live twice")
+		l.Commit(deltatest.Remove(f))
+		l.sync(sync.Full)
+	})
+}
+
+func TestRemovesThatOnlyASnapshotExplains(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		files := l.add("a", "b")
+		l.sync(sync.Full)
+		l.Commit(deltatest.BareRemove(files[0]))
+		l.sync(sync.Full)
+		l.Commit(deltatest.Remove(l.thinned(files[1], 2))) // It is live with no vector, and stays so.
+		l.sync(sync.Full)
+		l.hasSnapshots(1, 2, 3)
+		l.tidy()
+	})
+}
+
+func TestRowsAndSizesThatTheLogLacksComeFromTheFooter(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		for range 2 {
+			noRows, noSize := l.file("a"), l.file("a")
+			noRows.Rows, noSize.Size = 0, 0
+			l.Commit(deltatest.Add(noRows), deltatest.Add(noSize))
+			l.sync("")
+		}
+		l.Commit(deltatest.Add(deltatest.File{Path: "gone", Values: map[string]string{"p": "a"}}))
+		_, err := l.try()
+		l.mentions([]string{fmt.Sprint(err)}, `does not count the rows of data file "gone"`)
+	})
+}
+
+func TestPathsAreListedRaw(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		l.sync(sync.Full)
+		for _, path := range []string{"p=a b/50% +é:.parquet", "s3://other/x.parquet", root + "2/y.parquet", "a#b.parquet"} {
+			f := l.file("a")
+			url := path
+			if !strings.HasPrefix(path, "s3:") {
+				url = root + "/" + path
+			}
+			l.Put(url, l.Get(root+"/"+f.Path))
+			l.firstIDs[path], f.Path = l.firstIDs[f.Path], path
+			l.Commit(deltatest.Add(f))
+			plan := l.sync(sync.Incremental)
+			if warns := strings.Contains(fmt.Sprint(plan.Warnings), "pyiceberg"); warns != strings.Contains(path, "#") {
+				l.Errorf("for %s it warns %q", path, plan.Warnings)
+			}
+			l.deleteRows(f, 1)
+			l.sync(sync.Incremental)
+		}
+		l.noDrift()
+	})
+}
+
+func TestManifestsFollowTheTablesSize(t *testing.T) {
+	inBubble(t, with(byP(), "deltasync.iceberg.maxSnapshots", "1"), func(l *lake) {
+		manifests := func() int {
+			r := l.reader()
+			return len(r.records(r.get(l.metadata().Snapshots[0].List)))
+		}
+		l.sync(sync.Full)
+		var files []deltatest.File
+		for i := range 100 {
+			files = append(files, l.add(fmt.Sprint(i%3))...)
+			l.sync(sync.Incremental)
+		}
+		if n := manifests(); n < 100/16 || n > 100/8 {
+			l.Errorf("100 files are in %d manifests", n)
+		}
+		for _, f := range files[4:] {
+			l.Commit(deltatest.Remove(f))
+			l.sync(sync.Incremental)
+		}
+		if n := manifests(); n > 2 {
+			l.Errorf("4 files are in %d manifests", n)
+		}
+		l.tidy()
+	})
+}
+
+func TestCopiesOfMisreadFiles(t *testing.T) {
+	inBubble(t, widened(), func(l *lake) {
+		narrow := l.narrowFile("a")
+		l.Commit(deltatest.Add(narrow), deltatest.Add(l.file("a")))
+		l.refused(sync.TypeWidening, "--materialize")
+		l.options.Materialize = true
+		l.sync(sync.Full)
+		copies := l.urls(folder + "copies/")
+
+		narrow = l.deleteRows(narrow, 1, 2)
+		l.sync(sync.Incremental)
+		l.tidy() // The copy serves under any vector.
+		l.Commit(deltatest.Remove(narrow))
+		l.sync(sync.Incremental)
+		l.tidy() // Earlier snapshots keep the copy.
+		l.Commit(deltatest.Add(narrow))
+		l.sync(sync.Incremental)
+		time.Sleep(8 * 24 * time.Hour)
+		l.tidy() // Their expiry spares it, since it is live again.
+		if now := l.urls(folder + "copies/"); len(copies) != 1 || !slices.Equal(now, copies) {
+			l.Errorf("the copies were %q, and are %q", copies, now)
+		}
+
+		l.Commit(deltatest.Remove(narrow))
+		l.sync(sync.Incremental)
+		time.Sleep(8 * 24 * time.Hour)
+		l.tidy()
+	})
+}
+
+func TestMisreadFileThatIsGoneAgainRefusesNothing(t *testing.T) {
+	inBubble(t, widened(), func(l *lake) {
+		l.sync(sync.Full)
+		narrow := l.narrowFile("a")
+		l.Commit(deltatest.Add(narrow))
+		l.Commit(deltatest.Remove(narrow))
+		l.sync(sync.Full)
+		l.hasSnapshots(0, 2)
+	})
+}
+
+func TestWithdrawal(t *testing.T) {
+	inBubble(t, widened(), func(l *lake) {
+		l.options.OnRefusal = sync.Withdraw
+		l.add("a")
+		l.sync(sync.Full)
+		narrow := l.narrowFile("a")
+		l.Commit(deltatest.Add(narrow))
+		for range 2 {
+			l.refused(sync.TypeWidening, narrow.Path)
+			if m := l.metadata(); m.Current != -1 || len(m.Snapshots) > 0 || len(m.Schemas[0].Fields) != 3 {
+				l.Fatalf("it serves %+v", m)
+			}
+		}
+		l.Commit(deltatest.Remove(narrow))
+		l.sync(sync.Full)
+		l.tidy()
+	})
+}
+
+func TestDryRunWritesNothing(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		for range 2 {
+			l.deleteRows(l.add("a", "b")[0], 1)
+			before := l.urls(root)
+			l.options.DryRun = true
+			plan, err := l.try()
+			l.options.DryRun = false
+			if err != nil || len(plan.Metadata) != 1 || plan.Metadata[0].Files != len(l.Live(l.Version())) || plan.Table == nil {
+				l.Fatalf("got %+v, %v", plan, err)
+			}
+			if !slices.Equal(before, l.urls(root)) {
+				l.Fatal("it wrote")
+			}
+			l.sync("")
+		}
+	})
+}
+
+func TestPin(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		l.deleteRows(l.add("a", "b")[0], 1)
+		l.add("c")
+		l.options.Table = "then"
+		for _, version := range []int64{2, 1, 3} {
+			l.options.Version = &version
+			if plan := l.sync(sync.Full); strings.Contains(fmt.Sprint(plan.Warnings), "history") {
+				l.Errorf("it warns %q", plan.Warnings)
+			}
+			l.hasSnapshots(version)
+			if !l.sync(sync.Full).Empty() {
+				l.Error("a pin that is right has a plan")
+			}
+			l.noDrift()
+		}
+	})
+}
+
+func TestUnpublish(t *testing.T) {
+	inBubble(t, widened(), func(l *lake) {
+		l.Commit(deltatest.Add(l.thinned(l.narrowFile("a"), 1)))
+		before := l.urls(root)
+		l.options.Materialize = true
+		l.sync(sync.Full)
+		l.commitAsEngine()
+		l.Put(location+"/data/inserted.parquet", nil)
+		plan, err := l.syncer.Unpublish(l.Context(), root, l.options)
+		if err != nil || l.entry() != nil {
+			l.Fatalf("got %v, and the table %v", err, l.entry())
+		}
+		l.mentions(plan.Warnings, "1 file that deltasync did not write")
+		l.Delete(location + "/data/inserted.parquet")
+		if after := l.urls(root); !slices.Equal(before, after) {
+			l.Errorf("there was %q, and is %q", before, after)
+		}
+	})
+}
+
+func TestLocalTableNeedsNoCatalog(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("../../../../testdata/deletion_vectors")); err != nil {
+		t.Fatal(err)
+	}
+	syncer := &sync.Syncer{Store: storage.Local{}}
+	options := sync.Options{Target: sync.Target{Table: "t", Format: ddl.Iceberg}}
+	hint := dir + "/_deltasync/default.t/iceberg/metadata/version-hint.text"
+	for range 2 {
+		plan, err := syncer.Sync(t.Context(), dir, options)
+		name, readErr := os.ReadFile(hint)
+		if err := errors.Join(err, readErr, os.Remove(hint)); err != nil || len(plan.Warnings) > 0 {
+			t.Fatal(err, plan)
+		}
+		r := &reader{T: t, store: syncer.Store, used: map[string]bool{}}
+		m := r.metadata(plan.Location + "/_deltasync/default.t/iceberg/metadata/" + string(name) + ".metadata.json")
+		if _, deletes := r.entries(m.Snapshots[0]); len(deletes) == 0 {
+			t.Error("it has no position deletes")
+		}
+		options.Full = true
+	}
+}

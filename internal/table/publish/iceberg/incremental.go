@@ -1,0 +1,106 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/publish"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/history"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+	"github.com/deltasync/deltasync/internal/table/state"
+)
+
+func (p publisher) Incremental(
+	ctx context.Context,
+	current *catalog.Table,
+	changes *deltalog.Changes,
+) (*publish.Update, error) {
+	n := p.notes()
+	if n.Metadata == "" {
+		return nil, plan.NeedFull("the state names no Iceberg metadata")
+	}
+	if pointer(current) != n.Metadata {
+		return nil, plan.NeedFull(foreignCommit)
+	}
+	c := &change{metadata: n.Metadata, oldestEnded: n.OldestEnded, copies: p.job.Copies.Known(p.job.State.Retired)}
+	v, err := p.follow(ctx, c, n, changes)
+	if errors.Is(err, spec.ErrDamaged) {
+		return nil, plan.NeedFull("%v", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	update, err := p.publish(c, v, current)
+	if err != nil {
+		return nil, err
+	}
+	return update, update.Table.CheckIncremental()
+}
+
+// follow plans a generation, if there are commits or a snapshot is due to expire.
+func (p publisher) follow(ctx context.Context, c *change, n notes, changes *deltalog.Changes) (*version, error) {
+	if keep, _ := p.retention(changes.Head); len(changes.Commits) == 0 && !keep.Expires(n.OldestEnded) {
+		p.sweep(c, n.Retired)
+		return p.newVersion(nil, changes.Head, changes.Schema)
+	}
+	old, err := p.readLedger(ctx, n.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	v, err := p.newVersion(old, changes.Head, changes.Schema)
+	if err != nil {
+		return nil, err
+	}
+	if v.Current() == nil || !state.SameMark(v.Mark, p.job.State.Published.Mark) {
+		return nil, plan.NeedFull("the Iceberg metadata is not of the published version")
+	}
+
+	r := &replay{generation: p.newGeneration(numberOf(n.Metadata), v.Ledger), version: v}
+	p.findCopies(c.copies, v.Snapshots)
+	if err := r.plan(ctx, c.copies, changes); err != nil {
+		return nil, err
+	}
+	expired := v.Expire(v.keep)
+	p.keepCopies(c.copies, v.Snapshots, r.mapped)
+	c.oldestEnded, c.warnings = v.OldestEnded(), r.odd.warnings()
+	c.retiring = []string{p.folder.path(n.Metadata)}
+	reason := fmt.Sprintf("version %d is new", v.head.Version)
+	if len(changes.Commits) == 0 {
+		reason = expiring(expired)
+		c.retiring = append(c.retiring, p.folder.path(v.Current().ManifestList))
+	}
+	c.publishes(r.generation, reason, r.files, func(ctx context.Context) error {
+		err := r.write(ctx, r.build)
+		c.retire(p.pastObjects(expired)) // Only now are their manifests known.
+		return err
+	})
+	if r.splitsForOneFile {
+		c.waiting = n.Retired // The split takes the request that deleting would.
+	} else {
+		p.sweep(c, n.Retired)
+	}
+	return v, nil
+}
+
+// findCopies notes that the copies of earlier snapshots exist. Those that are then not kept are retired.
+func (p publisher) findCopies(copies *materialize.Copies, snapshots []*history.Snapshot) {
+	for _, path := range p.pastObjects(snapshots) {
+		if copyPath, isCopy := p.folder.copyPath(path); isCopy {
+			copies.Found(copyPath)
+		}
+	}
+}
+
+// retire leaves copies to the loop.
+func (c *change) retire(paths []string) {
+	for _, path := range paths {
+		if isOurs(path) {
+			c.retiring = append(c.retiring, path)
+		}
+	}
+}

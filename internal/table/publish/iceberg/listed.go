@@ -1,0 +1,112 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/manifests"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+	"github.com/deltasync/deltasync/internal/table/state"
+)
+
+// listed is what the current snapshot's manifests really list.
+type listed struct {
+	mu sync.Mutex
+	// dataDigests and deleteDigests follow the ledger's sets. One is zero if its manifest cannot stay.
+	dataDigests, deleteDigests []manifests.Digest
+	deletes                    map[manifests.ID]manifests.Entry
+	copyURLs                   []string
+	// damage is the first fault in a manifest or its position deletes, if there is one.
+	damage string
+}
+
+// readListed reads every manifest.
+func (p publisher) readListed(ctx context.Context, v *version, have *observed) (*listed, error) {
+	l := &listed{deletes: map[manifests.ID]manifests.Entry{}}
+	l.dataDigests = make([]manifests.Digest, len(v.Data))
+	l.deleteDigests = make([]manifests.Digest, len(v.Deletes))
+	read := func(i int) error {
+		if i < len(v.Data) {
+			entries, err := v.manifests.Read(ctx, v.Data[i])
+			l.dataDigests[i] = l.addData(entries)
+			return l.unlessDamage(err)
+		}
+		i -= len(v.Data)
+		entries, err := v.manifests.Read(ctx, v.Deletes[i])
+		l.deleteDigests[i] = l.addDeletes(
+			entries,
+			func(url string) int64 { return have.stored[p.folder.path(url)].Size },
+		)
+		return l.unlessDamage(err)
+	}
+	_, err := p.job.Pace.NoDeadline().Each(ctx, "reading manifests", len(v.Data)+len(v.Deletes), maxOpenManifests, read)
+	return l, err
+}
+
+// maxOpenManifests bounds the memory that decoded manifests take.
+const maxOpenManifests = 24
+
+// listedPaths reads the manifests again, for the few runs that would otherwise read every file's footer.
+func (p publisher) listedPaths(v *version, was *listed) materialize.Listed {
+	published := p.job.State.Published
+	if was.damage != "" || published == nil || !state.SameMark(published.Mark, v.Mark) {
+		return nil
+	}
+	return func(ctx context.Context, use func(paths []string)) error {
+		return pace.Parallel(ctx, len(v.Data), maxOpenManifests, func(i int) error {
+			entries, err := v.manifests.Read(ctx, v.Data[i])
+			paths := make([]string, len(entries))
+			for j, e := range entries {
+				paths[j] = manifests.PathOf(p.job.Entry.Root, e.URL)
+			}
+			use(paths)
+			return err
+		})
+	}
+}
+
+func (l *listed) addData(entries []manifests.Entry) (sum manifests.Digest) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range entries {
+		sum += manifests.DigestOf(e.Key, e.Path, e.Copy, "")
+		if e.Copy != "" {
+			l.copyURLs = append(l.copyURLs, e.Copy)
+		}
+	}
+	return sum
+}
+
+func (l *listed) addDeletes(entries []manifests.Entry, storedSize func(url string) int64) (sum manifests.Digest) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range entries {
+		if storedSize(e.URL) != e.Size {
+			l.noteDamage("the position deletes " + e.URL + " are missing or have been altered")
+			continue
+		}
+		sum += manifests.DigestOf(e.Key, e.Path, e.Copy, vectorOf(e.URL))
+		l.deletes[e.ID()] = e
+	}
+	return sum
+}
+
+func (l *listed) unlessDamage(err error) error {
+	if !errors.Is(err, spec.ErrDamaged) {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.noteDamage(err.Error())
+	return nil
+}
+
+// noteDamage keeps the least text, so that the same damage always reads the same.
+func (l *listed) noteDamage(text string) {
+	if l.damage == "" || text < l.damage {
+		l.damage = text
+	}
+}

@@ -1,0 +1,165 @@
+package manifests
+
+import (
+	"errors"
+	"hash/maphash"
+	"slices"
+	"sync"
+
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+)
+
+// Wanted is a file that a set should list, in few bytes, since there may be millions.
+type Wanted struct {
+	Key    Key
+	Digest Digest
+}
+
+// Digest stands for how some files are listed, within one process. Digests add up in any order.
+type Digest uint64
+
+var digestSeed = maphash.MakeSeed()
+
+// DigestOf takes a file's Delta path, its copy's URL and the name of its deletion vector, of which two may be empty.
+func DigestOf(key Key, path, copyURL, vector string) Digest {
+	return Digest(maphash.Comparable(digestSeed, [4]string{key.partition, path, copyURL, vector}))
+}
+
+// Sort puts files in the order of their keys, and returns the keys that several of them have.
+func Sort(files []Wanted) (shared []Key) {
+	slices.SortFunc(files, func(a, b Wanted) int { return a.Key.compare(b.Key) })
+	for i := 1; i < len(files); i++ {
+		if files[i].Key == files[i-1].Key {
+			shared = append(shared, files[i].Key)
+		}
+	}
+	return shared
+}
+
+// Rebuild keeps those manifests of a set that list the right files, and writes the others anew.
+// It takes their entries in any order, from several goroutines, and holds them compressed.
+type Rebuild struct {
+	// Kept and Stale divide the manifests that the set had.
+	Kept, Stale Set
+
+	set Set
+	// drafts has nil for each manifest of set that is kept.
+	drafts []*draft
+	start  func(sources map[string]string) (*writer, error)
+	to     Output
+}
+
+type draft struct {
+	mu      sync.Mutex
+	left    int
+	sources map[string]string
+	writer  *writer
+	written Manifest
+}
+
+// ErrOtherFiles means that a Rebuild was given other files than it was planned for.
+var ErrOtherFiles = errors.New("the log listed other files when it was read again; try again")
+
+// PlanRebuild compares the sorted files that are wanted with the digest of each manifest's own.
+func PlanRebuild(set Set, digests []Digest, files []Wanted) *Rebuild {
+	r := &Rebuild{}
+	// The files from waiting to start belong to stale manifests, and are divided anew.
+	waiting, start := 0, 0
+	for i, m := range set {
+		end, sum := start, Digest(0)
+		for end < len(files) && (i == len(set)-1 || files[end].Key.compare(set[i+1].First) < 0) {
+			sum += files[end].Digest
+			end++
+		}
+		wouldLeaveFew := 0 < start-waiting && start-waiting < minFiles()
+		if end-start == m.Files() && sum == digests[i] && !wouldLeaveFew {
+			r.draft(files[waiting:start])
+			r.set, r.drafts = append(r.set, m), append(r.drafts, nil)
+			r.Kept, waiting = append(r.Kept, m), end
+		} else {
+			r.Stale = append(r.Stale, m)
+		}
+		start = end
+	}
+	r.draft(files[waiting:])
+	return r
+}
+
+func (r *Rebuild) draft(files []Wanted) {
+	for _, piece := range cut(files, func(f Wanted) Key { return f.Key }) {
+		r.set = append(r.set, Manifest{First: piece[0].Key})
+		r.drafts = append(r.drafts, &draft{left: len(piece), sources: map[string]string{}})
+	}
+}
+
+// Writes returns how many manifests are written.
+func (r *Rebuild) Writes() (n int) {
+	for _, d := range r.drafts {
+		if d != nil {
+			n++
+		}
+	}
+	return n
+}
+
+// Changes reports whether the set will differ.
+func (r *Rebuild) Changes() bool { return len(r.Stale) > 0 || r.Writes() > 0 }
+
+func (r *Rebuild) draftOf(key Key) *draft {
+	if len(r.set) == 0 {
+		return nil
+	}
+	return r.drafts[r.set.Find(key)]
+}
+
+// Needs reports whether Add has to be given the file with this key.
+func (r *Rebuild) Needs(key Key) bool { return r.draftOf(key) != nil }
+
+// NoteCopy says, before Start, that a copy stands for a file.
+func (r *Rebuild) NoteCopy(id ID, copyURL string) {
+	if d := r.draftOf(id.Key); d != nil {
+		d.sources[copyURL] = id.Path
+	}
+}
+
+// Start says what is written, and where to.
+func (r *Rebuild) Start(s *Store, content spec.Content, snapshot spec.Snapshot, to Output) {
+	r.start = func(sources map[string]string) (*writer, error) { return s.newWriter(content, snapshot, sources) }
+	r.to = to
+}
+
+// Add takes the entry of a file that it Needs. A manifest is stored as soon as it is complete.
+func (r *Rebuild) Add(e Entry) (err error) {
+	d := r.draftOf(e.Key)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.left == 0 {
+		return ErrOtherFiles
+	}
+	if d.writer == nil {
+		d.writer, err = r.start(d.sources)
+	}
+	if err == nil {
+		err = d.writer.add(e)
+	}
+	d.left--
+	if err == nil && d.left == 0 {
+		d.written, _, err = d.writer.finish(r.to)
+		d.writer = nil
+	}
+	return err
+}
+
+// Finish returns the new set.
+func (r *Rebuild) Finish() (Set, error) {
+	for i, d := range r.drafts {
+		switch {
+		case d == nil:
+		case d.left > 0:
+			return nil, ErrOtherFiles
+		default:
+			r.set[i] = d.written
+		}
+	}
+	return r.set, nil
+}

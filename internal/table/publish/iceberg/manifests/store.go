@@ -1,0 +1,147 @@
+package manifests
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+	"sync"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// Entry lists a data file of the Delta table, or that file's position deletes.
+type Entry struct {
+	spec.Entry
+	Key Key
+	// Path is the data file's in the Delta log. Copy is the URL of the copy that stands for it, if one does.
+	Path, Copy string
+}
+
+// Store reads and writes the manifests of one table. It is safe for concurrent use.
+type Store struct {
+	Objects storage.Getter
+	// Root is the Delta table's URL.
+	Root   string
+	Layout *spec.Layout
+	// fetched holds content by URL.
+	fetched sync.Map
+}
+
+// Output takes the manifests that are written. It is safe for concurrent use.
+type Output interface {
+	// NewManifest returns a URL that nothing has had before.
+	NewManifest() string
+	// Put stores an object, at once or soon.
+	Put(url string, content []byte)
+}
+
+// Read returns a manifest's entries. One that is missing or altered gives spec.ErrDamaged.
+func (s *Store) Read(ctx context.Context, m Manifest) ([]Entry, error) {
+	content, err := s.content(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	return s.decode(m, content)
+}
+
+// ReadToEdit is Read, and spares a later Edit the request.
+func (s *Store) ReadToEdit(ctx context.Context, m Manifest) ([]Entry, error) {
+	content, err := s.content(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	s.fetched.Store(m.URL, content)
+	return s.decode(m, content)
+}
+
+func (s *Store) content(ctx context.Context, m Manifest) ([]byte, error) {
+	if content, ok := s.fetched.Load(m.URL); ok {
+		return content.([]byte), nil
+	}
+	content, _, err := storage.ReadAll(ctx, s.Objects, m.URL)
+	switch {
+	case errors.Is(err, storage.ErrNotFound):
+		return nil, fmt.Errorf("%w: %s is missing", spec.ErrDamaged, m.URL)
+	case err == nil && crc32.ChecksumIEEE(content) != m.Checksum:
+		return nil, fmt.Errorf("%w: %s has been altered", spec.ErrDamaged, m.URL)
+	}
+	return content, err
+}
+
+func (s *Store) decode(m Manifest, content []byte) ([]Entry, error) {
+	listed, note, err := s.Layout.ReadManifest(m.Manifest, content)
+	var sources map[string]string
+	if err == nil && note != nil {
+		err = json.Unmarshal(note, &sources)
+	}
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]Entry, len(listed))
+	for i, e := range listed {
+		url := e.URL
+		if m.Content == spec.PositionDeletes {
+			url, err = e.DeletesFrom()
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries[i] = Entry{Entry: e, Path: PathOf(s.Root, url)}
+		if source, isCopy := sources[url]; isCopy {
+			entries[i].Path, entries[i].Copy = source, url
+		}
+		entries[i].Key = PartitionKey(s.Layout.PartitionTypes(), e.Partition).Of(entries[i].Path)
+	}
+	return entries, nil
+}
+
+// PathOf is the inverse of deltalog.URL.
+func PathOf(root, url string) string {
+	rest, inRoot := strings.CutPrefix(url, root)
+	if path, below := strings.CutPrefix(rest, "/"); inRoot && below && !deltalog.IsURL(path) {
+		return path
+	}
+	return url
+}
+
+// writer writes one manifest.
+type writer struct {
+	out      *spec.ManifestWriter
+	manifest Manifest
+	files    int
+}
+
+// newWriter takes the Delta path of each copy that the manifest will list, by the copy's URL.
+func (s *Store) newWriter(content spec.Content, snapshot spec.Snapshot, sources map[string]string) (*writer, error) {
+	var note []byte
+	if len(sources) > 0 {
+		note, _ = json.Marshal(sources)
+	}
+	out, err := s.Layout.NewManifest(content, snapshot, note)
+	return &writer{out: out}, err
+}
+
+func (w *writer) add(e Entry) error {
+	if w.files == 0 || e.Key.compare(w.manifest.First) < 0 {
+		w.manifest.First = e.Key
+	}
+	w.files++
+	w.manifest.Bytes += e.Size
+	return w.out.Add(e.Entry)
+}
+
+func (w *writer) finish(to Output) (m Manifest, content []byte, err error) {
+	m = w.manifest
+	content, m.Manifest, err = w.out.Finish(to.NewManifest())
+	if err != nil {
+		return m, nil, err
+	}
+	m.Checksum = crc32.ChecksumIEEE(content)
+	to.Put(m.URL, content)
+	return m, content, nil
+}

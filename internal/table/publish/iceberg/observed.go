@@ -1,0 +1,172 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/history"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// observed is what is published, as a full run finds it.
+type observed struct {
+	// stored has the objects in the table's location, by path.
+	stored map[string]storage.Info
+	copies *materialize.Copies
+	// newest is the highest number that a metadata file has, whoever wrote it, or -1.
+	newest int64
+	// metadata is the URL of the generation to go on from. Its ledger is nil if there is none.
+	metadata string
+	ledger   *history.Ledger
+	// damage says what is wrong with that generation's metadata file, if anything.
+	damage string
+	hint   string
+}
+
+func (p publisher) observe(ctx context.Context, current *catalog.Table) (*observed, error) {
+	o := &observed{newest: -1}
+	listCopies := func() (err error) {
+		o.copies, err = p.job.Copies.List(ctx)
+		return err
+	}
+	list := func() (err error) {
+		o.stored, err = p.folder.list(ctx, p.job.Store)
+		return err
+	}
+	if err := pace.Together(ctx, list, listCopies); err != nil {
+		return nil, err
+	}
+	o.newest = max(numberOf(pointer(current)), numberOf(p.notes().Metadata))
+	for path := range o.stored {
+		o.newest = max(o.newest, numberOf(path))
+	}
+	o.metadata = p.lastGeneration(current, o.stored)
+	if o.metadata == "" {
+		return o, nil
+	}
+
+	var err error
+	o.ledger, err = p.readLedger(ctx, o.metadata)
+	if errors.Is(err, spec.ErrDamaged) {
+		return o, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	metadata, err := p.readIfExists(ctx, o.metadata)
+	if crc32.ChecksumIEEE(metadata) != o.ledger.MetadataChecksum {
+		o.damage = "the metadata file is missing or has been altered"
+	}
+	if err == nil && p.job.Entry.Target.Catalog == entry.File {
+		var hint []byte
+		hint, err = p.readIfExists(ctx, p.folder.url(hintPath))
+		o.hint = string(hint)
+	}
+	return o, err
+}
+
+// lastGeneration returns the URL of the newest metadata file of ours that was published. Where neither
+// the state nor the catalog table knows one, the newest that was written saves what history there is.
+func (p publisher) lastGeneration(current *catalog.Table, stored map[string]storage.Info) (last string) {
+	consider := func(metadata string) {
+		_, isOurs := stored[p.folder.path(listOf(metadata))]
+		if isOurs && numberOf(metadata) > numberOf(last) {
+			last = metadata
+		}
+	}
+	consider(pointer(current))
+	consider(p.notes().Metadata)
+	if last != "" {
+		return last
+	}
+	for _, path := range sortedKeys(stored) {
+		consider(p.folder.url(path))
+	}
+	return last
+}
+
+// readLedger gives spec.ErrDamaged for a ledger that is missing, altered, or was copied along with its table.
+func (p publisher) readLedger(ctx context.Context, metadata string) (*history.Ledger, error) {
+	url := listOf(metadata)
+	list, _, err := storage.ReadAll(ctx, p.job.Store, url)
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil, fmt.Errorf("%w: %s is missing", spec.ErrDamaged, url)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ledger, err := history.Parse(url, list)
+	if err == nil && ledger.Location != p.folder.location() {
+		return nil, fmt.Errorf("%w: %s describes %s", spec.ErrDamaged, url, ledger.Location)
+	}
+	return ledger, err
+}
+
+func (p publisher) readIfExists(ctx context.Context, url string) ([]byte, error) {
+	content, _, err := storage.ReadAll(ctx, p.job.Store, url)
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil, nil
+	}
+	return content, err
+}
+
+// pastObjects returns the paths of the manifest lists, and of all that only earlier snapshots use.
+func (p publisher) pastObjects(snapshots []*history.Snapshot) (paths []string) {
+	for _, s := range snapshots {
+		paths = append(paths, s.Last...)
+		if s.ManifestList != "" {
+			paths = append(paths, p.folder.path(s.ManifestList))
+		}
+	}
+	return paths
+}
+
+// collect retires every object that neither the ledger's snapshots nor the live paths account for.
+// It thereby finds what runs that died, and engines, have left.
+func (p publisher) collect(c *change, have *observed, ledger *history.Ledger, live []string) {
+	c.stored = have.stored
+	unused := map[string]bool{}
+	for path := range have.stored {
+		if isOurs(path) {
+			unused[path] = true
+		}
+	}
+	own := []string{hintPath, p.folder.path(c.metadata), p.folder.path(listOf(c.metadata))}
+	for _, path := range slices.Concat(own, live, p.pastObjects(ledger.Snapshots)) {
+		delete(unused, path)
+	}
+	var groups []retired
+	for _, group := range p.notes().Retired {
+		group.Paths = slices.DeleteFunc(group.Paths, func(path string) bool { return !unused[path] })
+		for _, path := range group.Paths {
+			delete(unused, path)
+		}
+		if len(group.Paths) > 0 {
+			groups = append(groups, group)
+		}
+	}
+	p.sweep(c, groups)
+	c.retiring, c.oldestEnded = sortedKeys(unused), ledger.OldestEnded()
+
+	if p.job.Entry.Target.Catalog == entry.File && !c.writesHint && have.hint != hintOf(c.metadata) {
+		c.writesHint = true
+		step := plan.ManifestChange{
+			Action: plan.Update,
+			Path:   hintPath,
+			Reason: "it does not name the current metadata",
+		}
+		c.steps = append(c.steps, step)
+	}
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,163 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/panics"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/manifests"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+	"github.com/deltasync/deltasync/internal/table/state"
+)
+
+// rebuild writes those manifests of a version that are not right as they are.
+type rebuild struct {
+	*generation
+	version       *version
+	data, deletes *manifests.Rebuild
+	partitions    map[string]partition
+	copies        map[manifests.ID]string
+	// reused is the position deletes that exist and are still right.
+	reused map[manifests.ID]manifests.Entry
+
+	// live is the paths of the manifests and deletes that stay, and dropped those of all objects that do not.
+	live, dropped []string
+	liveCopies    map[string]bool
+}
+
+func (p publisher) planRebuild(v *version, was *listed, want *desired) *rebuild {
+	if v.Retyped {
+		clear(was.dataDigests)
+	}
+	r := &rebuild{
+		version: v, partitions: want.partitions, copies: want.copies, reused: was.deletes, liveCopies: map[string]bool{},
+		data:    manifests.PlanRebuild(v.Data, was.dataDigests, want.data),
+		deletes: manifests.PlanRebuild(v.Deletes, was.deleteDigests, want.deletes),
+	}
+	r.live = p.pathsOf(slices.Concat(r.data.Kept, r.deletes.Kept))
+	r.dropped = p.pathsOf(slices.Concat(r.data.Stale, r.deletes.Stale))
+	for id, e := range was.deletes {
+		if vectorOf(e.URL) == want.vectors[id] && e.Copy == want.copies[id] {
+			r.live = append(r.live, p.folder.path(e.URL))
+		} else {
+			r.dropped = append(r.dropped, p.folder.path(e.URL))
+			delete(r.reused, id)
+		}
+	}
+	for id, url := range want.copies {
+		r.liveCopies[p.folder.path(url)] = true
+		r.data.NoteCopy(id, url)
+		if want.vectors[id] != "" {
+			r.deletes.NoteCopy(id, url)
+		}
+	}
+	for _, url := range was.copyURLs {
+		if path := p.folder.path(url); !r.liveCopies[path] {
+			r.dropped = append(r.dropped, path)
+		}
+	}
+	return r
+}
+
+// build reads the version again, as a stream with its statistics, which would not fit in memory.
+func (r *rebuild) build(ctx context.Context) (err error) {
+	snapshot := r.ledger.Current().Snapshot
+	r.data.Start(r.version.manifests, spec.Data, snapshot, r)
+	r.deletes.Start(r.version.manifests, spec.PositionDeletes, snapshot, r)
+	if r.data.Writes()+r.deletes.Writes() > 0 {
+		err = r.replay(ctx, snapshot)
+	}
+	if err == nil {
+		r.ledger.Data, err = r.data.Finish()
+	}
+	if err == nil {
+		r.ledger.Deletes, err = r.deletes.Finish()
+	}
+	return err
+}
+
+func (r *rebuild) replay(ctx context.Context, snapshot spec.Snapshot) error {
+	table, err := r.log.State(ctx, r.version.head.Version)
+	if err != nil {
+		return err
+	}
+	if !state.SameMark(table.Mark, r.version.head.Mark) {
+		return manifests.ErrOtherFiles
+	}
+
+	const batchFiles = 1024
+	workers, failed := errgroup.WithContext(ctx)
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	batch := make([]file, 0, batchFiles)
+	flush := func() {
+		files := batch
+		batch = make([]file, 0, batchFiles)
+		workers.Go(func() (err error) {
+			defer panics.AsError(&err)
+			return r.addAll(failed, files, snapshot)
+		})
+	}
+	err = table.Replay(failed, deltalog.Visitor{Add: func(add *deltalog.Add) error {
+		part, known := r.partitions[partitionName(add.Partition)]
+		if !known {
+			return manifests.ErrOtherFiles
+		}
+		batch = append(batch, file{File: add.File, stats: add.Stats, partition: part.values, key: part.key})
+		if len(batch) == batchFiles {
+			flush()
+		}
+		return failed.Err()
+	}})
+	if err == nil {
+		flush()
+	}
+	return cmp.Or(workers.Wait(), err)
+}
+
+// addAll lists at once the files that take no request, and the others side by side.
+func (r *rebuild) addAll(ctx context.Context, files []file, snapshot spec.Snapshot) error {
+	var slow []*file
+	for i := range files {
+		f := &files[i]
+		f.key = f.key.Of(f.Path)
+		f.copyURL = r.copies[f.id()]
+		if !f.isMeasured() || f.DeletionVector != nil {
+			slow = append(slow, f)
+		} else if err := r.add(ctx, f, snapshot); err != nil {
+			return err
+		}
+	}
+	return pace.Parallel(ctx, len(slow), pace.Workers(r.job.Entry.Root), func(i int) error {
+		return r.add(ctx, slow[i], snapshot)
+	})
+}
+
+func (r *rebuild) add(ctx context.Context, f *file, snapshot spec.Snapshot) error {
+	needsData := r.data.Needs(f.key)
+	needsDeletes := vectorName(f.DeletionVector) != "" && r.deletes.Needs(f.key)
+	deletes, isReused := r.reused[f.id()]
+	var err error
+	if needsData || needsDeletes && !isReused {
+		err = r.measure(ctx, f)
+	}
+	if err == nil && needsDeletes && !isReused {
+		deletes, err = r.putDeletes(ctx, f, r.newDeletes(f), snapshot)
+	}
+	if err == nil && needsDeletes {
+		err = r.deletes.Add(deletes)
+	}
+	if err != nil || !needsData {
+		return err
+	}
+	data, err := r.dataEntry(f, r.version.Table, snapshot)
+	if err != nil {
+		return err
+	}
+	return r.data.Add(data)
+}

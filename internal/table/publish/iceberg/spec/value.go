@@ -1,0 +1,80 @@
+package spec
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/big"
+)
+
+// Value is a value in the specification's binary form for single values. It is nil for null.
+type Value []byte
+
+// BooleanValue returns the value of a Boolean.
+func BooleanValue(b bool) Value {
+	if b {
+		return Value{1}
+	}
+	return Value{0}
+}
+
+// IntValue returns the value of an Int, or of a Date in days since 1970.
+func IntValue(n int32) Value { return binary.LittleEndian.AppendUint32(nil, uint32(n)) }
+
+// LongValue returns the value of a Long, or of a Timestamp in microseconds since 1970.
+func LongValue(n int64) Value { return binary.LittleEndian.AppendUint64(nil, uint64(n)) }
+
+// FloatValue returns the value of a Float.
+func FloatValue(f float32) Value { return IntValue(int32(math.Float32bits(f))) }
+
+// DoubleValue returns the value of a Double.
+func DoubleValue(f float64) Value { return LongValue(int64(math.Float64bits(f))) }
+
+// DecimalValue returns the value of a Decimal: its digits as an integer, in the fewest bytes.
+func DecimalValue(unscaled *big.Int) Value {
+	magnitude := unscaled
+	if unscaled.Sign() < 0 {
+		magnitude = new(big.Int).Not(unscaled)
+	}
+	return twosComplement(unscaled, magnitude.BitLen()/8+1)
+}
+
+func twosComplement(n *big.Int, size int) []byte {
+	modulus := new(big.Int).Lsh(big.NewInt(1), uint(8*size))
+	return modulus.Mod(n, modulus).FillBytes(make([]byte, size))
+}
+
+// Integer returns the number in an Int, Long, Date or Timestamp.
+func (v Value) Integer() int64 {
+	if len(v) == 4 {
+		return int64(int32(binary.LittleEndian.Uint32(v)))
+	}
+	return int64(binary.LittleEndian.Uint64(v))
+}
+
+// Unscaled is the inverse of DecimalValue.
+func (v Value) Unscaled() *big.Int {
+	n := new(big.Int).SetBytes(v)
+	if v[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(v))))
+	}
+	return n
+}
+
+// IsInteger reports whether Value.Integer reads the values of this kind.
+func (k Kind) IsInteger() bool { return k == Int || k == Long || k == Date || k == Timestamp }
+
+// Compare orders two values of a kind other than Float and Double. Neither may be null.
+func (k Kind) Compare(a, b Value) int {
+	switch {
+	case k.IsInteger():
+		return cmp.Compare(a.Integer(), b.Integer())
+	case k == Decimal:
+		return a.Unscaled().Cmp(b.Unscaled())
+	}
+	return bytes.Compare(a, b)
+}
+
+// PowerOfTen returns ten to the n.
+func PowerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }

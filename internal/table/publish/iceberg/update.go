@@ -1,0 +1,131 @@
+package iceberg
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/catalogtable"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/probe"
+	"github.com/deltasync/deltasync/internal/table/publish"
+	"github.com/deltasync/deltasync/storage"
+)
+
+// change is what a run does to the table's objects.
+type change struct {
+	// metadata is the URL of the metadata file that is current afterwards.
+	metadata string
+	// generation has that file and all that it needs, and write stores them. Both are nil if they exist.
+	generation *generation
+	write      func(context.Context) error
+	writesHint bool
+	deletes    []string
+	copies     *materialize.Copies
+	// stored is the objects that there were before, if the run listed them.
+	stored map[string]storage.Info
+
+	// waiting objects were retired before, and retiring ones are retired by this run.
+	waiting     []retired
+	retiring    []string
+	oldestEnded time.Time
+
+	steps    []plan.ManifestChange
+	totals   *plan.Totals
+	warnings []string
+}
+
+// publishes makes a generation, which lists so many data files, the current one.
+func (c *change) publishes(g *generation, reason string, files int, write func(context.Context) error) {
+	c.metadata, c.generation, c.write = g.metadataURL(), g, write
+	c.writesHint = g.job.Entry.Target.Catalog == entry.File
+	step := plan.ManifestChange{Action: plan.Create, Path: g.folder.path(c.metadata), Files: files, Reason: reason}
+	c.steps = append(c.steps, step)
+}
+
+func (c *change) delete(path, reason string) {
+	c.deletes = append(c.deletes, path)
+	c.steps = append(c.steps, plan.ManifestChange{Action: plan.Delete, Path: path, Reason: reason})
+}
+
+// publish returns the update that makes the change, and gives the catalog table the version's definition.
+func (p publisher) publish(c *change, v *version, current *catalog.Table) (*publish.Update, error) {
+	definition, err := p.defineTable(v, current, c.metadata)
+	if err != nil {
+		return nil, err
+	}
+	c.warnings = slices.Concat(c.warnings, v.warnings, definition.Warnings)
+	return p.update(c, v.head, p.job.Table.Compare(current, &definition.Table)), nil
+}
+
+func (p publisher) update(c *change, head deltalog.Head, table *catalogtable.Change) *publish.Update {
+	u := &publish.Update{Plan: plan.New(p.job.Entry), Head: head, Table: table, Copies: c.copies}
+	u.Notes, u.Folders = c.notes(), p.probed(c)
+	slices.SortFunc(c.steps, func(a, b plan.ManifestChange) int { return strings.Compare(a.Path, b.Path) })
+	u.Plan.Metadata = append(u.Plan.Metadata, c.steps...)
+	u.Plan.Warnings = append(u.Plan.Warnings, c.warnings...)
+	u.Plan.Totals = c.totals
+	u.Apply = func(ctx context.Context, _ func(string)) error {
+		err := p.apply(ctx, c, table)
+		u.Notes, u.Folders = c.notes(), p.probed(c)
+		return err
+	}
+	return u
+}
+
+// probed has the loop count the table's objects, so that an idle sync notices if some are deleted.
+func (p publisher) probed(c *change) []probe.Folder {
+	within := func(paths ...string) (inLocation []string) {
+		for _, path := range paths {
+			inLocation = append(inLocation, strings.TrimPrefix(path, locationPath+"/"))
+		}
+		return inLocation
+	}
+	f := probe.Folder{Path: p.job.Entry.Relative(p.folder.location()), Deleted: within(c.deletes...)}
+	if c.generation != nil {
+		f.Created = within(c.generation.written...)
+	}
+	if c.writesHint {
+		f.Replaced = within(hintPath)
+	}
+	if c.stored != nil {
+		f.Listed = map[string]time.Time{}
+	}
+	for path, object := range c.stored {
+		f.Listed[within(path)[0]] = object.Modified
+	}
+	return []probe.Folder{f}
+}
+
+// apply shows readers nothing until the catalog table changes, and all of it from then on. If
+// it stops early, the state is dirty, and the next run finds which of the two happened.
+func (p publisher) apply(ctx context.Context, c *change, table *catalogtable.Change) error {
+	if c.write != nil {
+		p.job.Pace.Report("writing Iceberg metadata", 0, 0)
+		if err := c.write(ctx); err != nil {
+			return err
+		}
+	}
+	if err := p.job.ApplyTable(ctx, table); err != nil {
+		return err
+	}
+	if c.writesHint {
+		_, err := p.job.Store.Put(ctx, p.folder.url(hintPath), []byte(hintOf(c.metadata)), storage.PutOptions{})
+		if err != nil {
+			return err
+		}
+	}
+	return pace.Batches(p.job.Pace, "deleting old metadata", c.deletes, func(paths []string) error {
+		objects := make([]storage.Info, len(paths))
+		for i, path := range paths {
+			objects[i].URL = p.folder.url(path)
+		}
+		return p.job.Store.Delete(ctx, objects)
+	})
+}

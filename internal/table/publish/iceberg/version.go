@@ -1,0 +1,141 @@
+package iceberg
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/catalogtable"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/property"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/history"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/manifests"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+)
+
+// Every query reads a line for each snapshot, and every commit writes it.
+const (
+	maxSnapshotsProperty = "deltasync.iceberg.maxSnapshots"
+	usualSnapshots       = 100
+	mostSnapshots        = 5000
+)
+
+// version is a Delta version's definition in Iceberg's terms, and the ledger that it continues.
+type version struct {
+	*history.Evolution
+	head      deltalog.Head
+	schema    deltalog.Schema
+	manifests *manifests.Store
+	keep      history.Retention
+	warnings  []string
+}
+
+func (p publisher) newVersion(old *history.Ledger, head deltalog.Head, schema deltalog.Schema) (*version, error) {
+	v := &version{head: head, schema: schema}
+	v.manifests = &manifests.Store{Objects: p.job.Store, Root: p.job.Entry.Root}
+	var err error
+	v.Evolution, err = history.Evolve(old, p.folder.location(), head, schema)
+	if err == nil {
+		v.manifests.Layout, err = spec.NewLayout(v.Schema(), v.Spec)
+	}
+	if err != nil {
+		return nil, refusal.At(head, refusal.Schema, err.Error(), "change the Delta table's schema")
+	}
+	v.keep, v.warnings = p.retention(head)
+
+	isVariant := func(feature string) bool { return strings.HasPrefix(feature, "variantType") }
+	if len(v.Table.Omitted) > 0 && !p.job.Copies.Allowed && slices.ContainsFunc(head.Protocol.Features(), isVariant) {
+		v.warnings = append(v.warnings, "older engines cannot open a file in which Spark 4.1 or later "+
+			"wrote a variant; if queries fail, sync with --materialize")
+	}
+	return v, nil
+}
+
+// retention warns of a property that it cannot read. No row depends on one, so that is no refusal.
+func (p publisher) retention(head deltalog.Head) (keep history.Retention, warnings []string) {
+	age, err := property.FileRetention(head)
+	if err != nil {
+		warnings = append(warnings, fmt.Sprintf("snapshots are kept for %.0f days, since the table's "+
+			"delta.deletedFileRetentionDuration is no time such as \"interval 7 days\"", age.Hours()/24))
+	}
+	most, err := property.Int(head, maxSnapshotsProperty, usualSnapshots)
+	if err != nil || most < 1 || most > mostSnapshots {
+		most = usualSnapshots
+		warnings = append(warnings, fmt.Sprintf("%d snapshots are kept, since the table's %s is no number from 1 to %d",
+			most, maxSnapshotsProperty, mostSnapshots))
+	}
+	keep = history.Retention{Since: p.job.Started.Add(-age), Snapshots: int(most)}
+	if p.job.ExpireBefore.After(keep.Since) {
+		keep.Since = p.job.ExpireBefore
+	}
+	if p.job.DriftOnly {
+		keep.Since = time.Time{}
+	}
+	return keep, warnings
+}
+
+// place converts a partition's values, and returns its least key.
+func (v *version) place(values []string) (spec.Partition, manifests.Key, error) {
+	partition, err := v.Table.Partition(values)
+	if err != nil {
+		return nil, manifests.Key{}, refusal.CannotList(v.head, "Iceberg cannot hold "+err.Error())
+	}
+	return partition, manifests.PartitionKey(v.manifests.Layout.PartitionTypes(), partition), nil
+}
+
+// emptied returns the ledger of a table that has its columns and no rows, or nil if no columns are known.
+func (p publisher) emptied(old *history.Ledger) (*history.Ledger, error) {
+	if old != nil {
+		empty := *old
+		empty.Snapshots, empty.Data, empty.Deletes = nil, nil, nil
+		return &empty, nil
+	}
+	published := p.job.State.Published
+	if published == nil {
+		return nil, nil
+	}
+	schema, err := deltalog.ParseSchema(*published)
+	if err != nil {
+		return nil, err
+	}
+	evolution, err := history.Evolve(nil, p.folder.location(), *published, schema)
+	if err != nil {
+		return nil, err
+	}
+	return evolution.Ledger, nil
+}
+
+// pointer returns the URL of the metadata file that a catalog table, which may be nil, points at.
+func pointer(table *catalog.Table) string {
+	if table == nil {
+		return ""
+	}
+	return table.Parameters[ddl.MetadataLocation]
+}
+
+// defineTable returns the catalog table that points at a metadata file.
+func (p publisher) defineTable(v *version, current *catalog.Table, metadata string) (*catalogtable.Definition, error) {
+	// Engines take the columns from the metadata. These are for people and for Lake
+	// Formation, so what Hive's notation cannot spell is no loss.
+	flat := deltalog.Schema{Columns: v.schema.Columns, Data: v.schema.Columns, Mapping: v.schema.Mapping}
+	table, _, _ := ddl.Define(flat, v.head.Metadata.Description)
+	table.AdditionalLocations = []string{p.job.Entry.Root}
+	parameters := map[string]string{
+		"table_type":         "ICEBERG",
+		ddl.MetadataLocation: metadata,
+		// An engine's commit leaves this behind.
+		"previous_metadata_location": "",
+	}
+	definition, err := p.job.Table.Complete(v.head, table, v.Table.Omitted, current, parameters)
+	if err == nil && p.job.State.Published == nil && p.job.Entry.Target.Catalog != entry.File {
+		definition.Warnings = append(definition.Warnings, "the Iceberg format is experimental: this table lists "+
+			"the Delta table's own files, and Athena's DROP TABLE and VACUUM or Glue's optimizers may delete them; "+
+			"deny readers' roles s3:DeleteObject on the table, as docs/iceberg.md shows")
+	}
+	return definition, err
+}
