@@ -157,7 +157,7 @@ func TestOptionsThatMakeNoSense(t *testing.T) {
 	version, negative := int64(1), int64(-1)
 	for mention, o := range map[string]sync.Options{
 		"no catalog":      {Target: sync.Target{Catalog: "hive"}},
-		"no format":       {Target: sync.Target{Format: "iceberg"}},
+		"no format":       {Target: sync.Target{Format: "hudi"}},
 		"refusal policy":  {OnRefusal: "ignore"},
 		"name a table":    {Target: sync.Target{Table: "../x"}},
 		"name a database": {Target: sync.Target{Database: "a.b"}},
