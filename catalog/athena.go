@@ -31,7 +31,7 @@ type AthenaOptions struct {
 // It reads through Glue's API, whose permissions the DDL needs anyway, and writes
 // through it what DDL cannot do exactly. That is to keep an Iceberg entry, to move a table,
 // to set additional locations, to update or drop partitions, and to add those with a null
-// value or with a key such as a timestamp or decimal, which Hive respells.
+// value or with a key such as a boolean, timestamp or decimal, which Hive respells.
 type Athena struct {
 	glue    *Glue
 	queries *athenaquery.Runner

@@ -37,7 +37,7 @@ func (a *Athena) UpdatePartitions(ctx context.Context, table ddl.Table, partitio
 	return a.glue.UpdatePartitions(ctx, table, partitions)
 }
 
-// DropPartitions implements Catalog. DDL succeeds without matching a boolean key, or every literal.
+// DropPartitions implements Catalog. DDL matches the wrong values of a boolean key, and not every literal.
 func (a *Athena) DropPartitions(ctx context.Context, table ddl.Table, partitions []ddl.Partition) error {
 	return a.glue.DropPartitions(ctx, table, partitions)
 }
@@ -64,8 +64,6 @@ func keepsSpelling(key ddl.Column, value string) bool {
 	case "tinyint", "smallint", "int", "bigint":
 		number, err := strconv.ParseInt(value, 10, 64)
 		return err == nil && strconv.FormatInt(number, 10) == value
-	case "boolean":
-		return value == "true" || value == "false"
 	case "date":
 		date, err := time.Parse(time.DateOnly, value)
 		return err == nil && date.Year() > 1582 // Before that, Hive's calendar is the Julian one.

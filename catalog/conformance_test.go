@@ -309,6 +309,7 @@ func testManyPartitions(f fixture) {
 
 func (f fixture) roundTrip(all []ddl.Partition) {
 	f.create(all...)
+	f.wantPartitions(all...)
 	check(f, f.catalog.UpdatePartitions(f.Context(), f.table, all))
 	f.wantPartitions(all...)
 	check(f, f.catalog.DropPartitions(f.Context(), f.table, all[1:]))

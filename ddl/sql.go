@@ -67,7 +67,8 @@ func AddPartitions(t Table, partitions []Partition) []string {
 	})
 }
 
-// DropPartitions returns as few statements as fit Athena's size limit.
+// DropPartitions returns as few statements as fit Athena's size limit. Under a boolean key Hive
+// drops every partition or none, so use a catalog's DropPartitions there.
 func DropPartitions(t Table, partitions []Partition) []string {
 	return batch("ALTER TABLE "+qualified(t.Name)+" DROP IF EXISTS", ",", partitions, func(p Partition) string {
 		return partitionSpec(t, p)
@@ -113,9 +114,17 @@ func pack(head, separator string, partitions []Partition, clause func(Partition)
 func partitionSpec(t Table, p Partition) string {
 	pairs := make([]string, min(len(t.PartitionKeys), len(p.Values)))
 	for i := range pairs {
-		pairs[i] = identifier(t.PartitionKeys[i].Name) + " = " + literal(p.Values[i])
+		pairs[i] = identifier(t.PartitionKeys[i].Name) + " = " + partitionValue(t.PartitionKeys[i], p.Values[i])
 	}
 	return "PARTITION (" + strings.Join(pairs, ", ") + ")"
+}
+
+// partitionValue leaves a boolean bare, since Hive casts any string to true, 'false' too.
+func partitionValue(key Column, value string) string {
+	if strings.EqualFold(key.Type, "boolean") && (value == "true" || value == "false") {
+		return value
+	}
+	return literal(value)
 }
 
 func columnList(columns []Column) string {

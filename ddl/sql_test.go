@@ -64,6 +64,17 @@ func TestPartitionStatements(t *testing.T) {
 	}
 }
 
+func TestOnlyABooleanValueIsBare(t *testing.T) {
+	table := orders
+	table.PartitionKeys = []ddl.Column{
+		{Name: "a", Type: "boolean"}, {Name: "b", Type: "string"}, {Name: "c", Type: "boolean"},
+	}
+	got := ddl.DropPartitions(table, []ddl.Partition{{Values: []string{"false", "false", "false) --"}}})
+	if want := ticks("(´a´ = false, ´b´ = 'false', ´c´ = 'false) --')"); !strings.HasSuffix(got[0], want) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestStatementsFitAthena(t *testing.T) {
 	partitions := make([]ddl.Partition, 20_000)
 	for i := range partitions {

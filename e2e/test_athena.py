@@ -100,6 +100,7 @@ def test_athena_catalog_with_typed_partition_keys(table, athena):
     """Hive respells some values, which must not look like drift."""
     keys = {
         "n": [-1, 2],
+        "b": [True, False],
         "d": pa.array([Decimal("1.20"), Decimal("3.00")], pa.decimal128(5, 2)),
         "day": [date(2024, 1, 2), date(2024, 1, 3)],
         "at": [datetime(2024, 1, 2, 3, 4, 5, us, UTC) for us in (0, 678000)],

@@ -152,7 +152,7 @@ func (t *glueTable) readSpec(sql *tokens) (values []string) {
 			sql.fail("partition key " + key.Name)
 		}
 		sql.expect("=")
-		value := sql.literal()
+		value := readValue(sql, key)
 		if strings.Contains(value, ddl.NullValue) && sql.err == nil {
 			sql.err, sql.rest = errors.New(
 				"SemanticException [Error 10111]: Partition value contains a reserved substring",
@@ -168,4 +168,18 @@ func (t *glueTable) readSpec(sql *tokens) (values []string) {
 	}
 	sql.expect(")")
 	return values
+}
+
+// readValue casts as Hive does: under a boolean key, every string but the empty one is true.
+func readValue(sql *tokens, key Column) string {
+	for _, word := range []string{"true", "false"} {
+		if sql.accept(word) {
+			return word
+		}
+	}
+	value := sql.literal()
+	if key.Type == "boolean" && value != ddl.NullValue {
+		return strconv.FormatBool(value != "")
+	}
+	return value
 }
