@@ -12,16 +12,16 @@ linters:
     depguard:
       rules:
         test-kits:
-          files: ["!$test", "!**/internal/testkit/**", "!**/bench/**"]
+          files: ["!$test", "!**/internal/testkit/**", "!**/bench/**", "!**/awscheck/**"]
           deny:
             - {pkg: github.com/deltasync/deltasync/internal/testkit, desc: only tests and benchmarks use the test kits}
         one-table:
-          files: ["!$test", "!**/cmd/**", "!**/bench/**", "!**/internal/testkit/**", "!**/internal/lake/**"]
+          files: ["!$test", "!**/cmd/**", "!**/bench/**", "!**/awscheck/**", "!**/internal/testkit/**", "!**/internal/lake/**"]
           deny:
             - {pkg: github.com/deltasync/deltasync/internal/lake, desc: only commands work on many tables}
         parts:
           files:
-            ["!$test", "!**/cmd/**", "!**/bench/**", "!**/internal/testkit/**", "!**/internal/lake/**", "!**/maintain/**"]
+            ["!$test", "!**/cmd/**", "!**/bench/**", "!**/awscheck/**", "!**/internal/testkit/**", "!**/internal/lake/**", "!**/maintain/**"]
           deny:
             - {pkg: github.com/deltasync/deltasync/sync, desc: the parts of a sync do not call it}
         building-blocks:

@@ -7,7 +7,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSI
 BUILD_LAMBDA = GOOS=linux GOARCH=arm64 $(BUILD) -tags lambda.norpc
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: test lint e2e localstack-test bench fixtures stored-types install dist build-SyncFunction
+.PHONY: test lint e2e localstack-test aws-test bench fixtures stored-types install dist build-SyncFunction
 
 # Needs only Go.
 test:
@@ -28,6 +28,10 @@ localstack-test:
 	AWS_ENDPOINT_URL=$${AWS_ENDPOINT_URL:-http://127.0.0.1:4566} AWS_REGION=us-east-1 \
 	AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_EC2_METADATA_DISABLED=true \
 	go test -count=1 -tags endpoint -run Endpoint $(if $(filter no,$(GLUE)),-skip Glue) $(ARGS) ./storage ./catalog ./cmd/lambda
+
+# Uses your own AWS account: make aws-test BUCKET=my-bucket DATABASE=my_database. ARGS=--help lists the flags.
+aws-test:
+	@go run ./awscheck --bucket "$$BUCKET" --database "$$DATABASE" $(ARGS)
 
 bench:
 	bench/run $(ARGS)

@@ -31,7 +31,8 @@ class Hive:
         before, after = self.copied, self.contents(database)
         self.copied = after
         if () in after and () not in before:
-            glue.create_database(DatabaseInput={"Name": database})
+            with suppress(glue.exceptions.AlreadyExistsException):  # Created through Glue's API.
+                glue.create_database(DatabaseInput={"Name": database})
         for key in sorted(before.keys() - after.keys(), reverse=True):
             if key[1:]:
                 with suppress(glue.exceptions.EntityNotFoundException):  # Dropped through Glue's API.

@@ -62,11 +62,12 @@ type Partition struct {
 // Glue is one account's Data Catalog. Its methods skip the API's checks, so that a
 // test can set up what other tools leave behind.
 type Glue struct {
-	created   int64
-	mu        sync.Mutex
-	databases map[string]map[string]*glueTable
-	links     map[string]object
-	pageSize  int
+	created      int64
+	mu           sync.Mutex
+	databases    map[string]map[string]*glueTable
+	links        map[string]object
+	descriptions map[string]string
+	pageSize     int
 	// governed and ungranted are what SetLakeFormation set.
 	governed  bool
 	ungranted []string
@@ -82,7 +83,10 @@ type glueTable struct {
 }
 
 func newGlue() *Glue {
-	return &Glue{databases: map[string]map[string]*glueTable{}, links: map[string]object{}, pageSize: 1000}
+	return &Glue{
+		databases: map[string]map[string]*glueTable{}, links: map[string]object{}, descriptions: map[string]string{},
+		pageSize: 1000,
+	}
 }
 
 // SetPageSize makes listings and BatchGetPartition return fewer entries
@@ -122,6 +126,13 @@ func (g *Glue) LinkDatabase(name, targetAccount, targetName string) {
 	defer g.mu.Unlock()
 	_ = g.createDatabase(name)
 	g.links[name] = object{"CatalogId": targetAccount, "DatabaseName": targetName}
+}
+
+// Databases returns the names of the databases, in order.
+func (g *Glue) Databases() []string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Sorted(maps.Keys(g.databases))
 }
 
 // Tables returns "database.table" for every table, in order.

@@ -23,7 +23,8 @@ type valueList struct{ Values []string }
 type glueInput struct {
 	CatalogID                     string `json:"CatalogId"`
 	DatabaseName, Name, TableName string
-	DatabaseInput                 struct{ Name string }
+	DatabaseInput                 struct{ Name, Description string }
+	PartitionIndexes              []struct{ Keys []string }
 	TableInput                    Table
 	VersionID                     *string `json:"VersionId"`
 	SkipArchive                   bool
@@ -74,22 +75,17 @@ func (g *Glue) handle(operation string, in *glueInput, fault Fault) (object, err
 	if in.entries() > maxEntries[operation] || operation == "BatchUpdatePartition" && in.entries() == 0 {
 		return nil, invalid("the batch must have at most %d entries", maxEntries[operation])
 	}
-	if operation == "GetDatabases" {
-		return g.databasePage(in), nil
+	if strings.Contains(operation, "Database") {
+		return g.handleDatabase(operation, in)
 	}
-	if err := g.checkGrant(in.DatabaseName); err != nil && operation != "CreateDatabase" {
+	if err := g.checkGrant(in.DatabaseName); err != nil {
 		return nil, err
 	}
 	switch operation {
 	case "GetTables":
 		return g.tablePage(in)
-	case "CreateDatabase":
-		if err := checkName(in.DatabaseInput.Name); err != nil {
-			return nil, err
-		}
-		return nil, g.createDatabase(in.DatabaseInput.Name)
 	case "CreateTable":
-		return nil, g.createTable(in.DatabaseName, in.TableInput)
+		return nil, g.createIndexedTable(in)
 	}
 	t, err := g.find(in.DatabaseName, in.table())
 	if err != nil && in.table() != "" {
@@ -120,41 +116,15 @@ func (g *Glue) handle(operation string, in *glueInput, fault Fault) (object, err
 	return nil, unknownOperation(operation)
 }
 
-// databasePage leaves out what Lake Formation hides, as Glue does.
-func (g *Glue) databasePage(in *glueInput) object {
-	names := slices.Sorted(maps.Keys(g.databases))
-	start, _ := slices.BinarySearch(names, in.NextToken)
-	page := []object{}
-	for _, name := range names[start:] {
-		if len(page) == min(g.pageSize, 100) {
-			return object{"DatabaseList": page, "NextToken": name}
-		}
-		database := object{"Name": name, "CatalogId": Account}
-		if target, ok := g.links[name]; ok {
-			database["TargetDatabase"] = target
-		}
-		if g.checkGrant(name) == nil {
-			page = append(page, database)
-		}
+func (g *Glue) createIndexedTable(in *glueInput) error {
+	if err := g.createTable(in.DatabaseName, in.TableInput); err != nil {
+		return err
 	}
-	return object{"DatabaseList": page}
-}
-
-func (g *Glue) tablePage(in *glueInput) (object, error) {
-	tables, ok := g.databases[strings.ToLower(in.DatabaseName)]
-	if !ok {
-		return nil, failure("EntityNotFoundException", "Database %s not found.", in.DatabaseName)
+	t, err := g.find(in.DatabaseName, in.TableInput.Name)
+	for _, index := range in.PartitionIndexes {
+		t.indexed = append(t.indexed, index.Keys...)
 	}
-	names := slices.Sorted(maps.Keys(tables))
-	start, _ := slices.BinarySearch(names, in.NextToken)
-	page := []Table{}
-	for _, name := range names[start:] {
-		if len(page) == min(g.pageSize, 100) {
-			return object{"TableList": page, "NextToken": name}, nil
-		}
-		page = append(page, tables[name].Table)
-	}
-	return object{"TableList": page}, nil
+	return err
 }
 
 func (g *Glue) createTable(database string, table Table) error {
