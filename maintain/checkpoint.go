@@ -59,7 +59,10 @@ func (m *Maintainer) pins(ctx context.Context, root string) ([]int64, error) {
 		return nil, err
 	}
 	if len(usage.Stateless) > 0 {
-		reason := fmt.Sprintf("%s has lost its state and may be a pin, so the log was not cleaned up", usage.Stateless[0])
+		reason := fmt.Sprintf(
+			"%s has lost its state and may be a pin, so the log was not cleaned up",
+			usage.Stateless[0],
+		)
 		return nil, refusal.New(LostState, reason, "publish that table again, or unpublish it")
 	}
 	return usage.Pins, nil

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/clip"
+	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/property"
 	"github.com/deltasync/deltasync/internal/table/refusal"
@@ -89,11 +91,13 @@ func forTable[T any](table string, do func(root string) (T, error)) (result T, e
 	if err != nil {
 		return result, fmt.Errorf("%s: %w: %w", table, sync.ErrInvalid, err)
 	}
-	result, err = do(root)
-	if err != nil {
-		err = fmt.Errorf("%s: %w", root, asRefusal(err))
-	}
-	return result, err
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", root, clip.Error(asRefusal(err)))
+		}
+	}()
+	defer panics.AsError(&err)
+	return do(root)
 }
 
 // asRefusal turns what the log's reader cannot be sure of into a refusal.

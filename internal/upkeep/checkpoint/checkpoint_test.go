@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -93,23 +94,39 @@ func TestTablesOfRealWriters(t *testing.T) {
 		t.Fatal("there are no tables")
 	}
 	for _, log := range logs {
-		with(t, defined(), func(f *fixture) {
-			f.Destroy()
-			f.must(filepath.WalkDir(log, func(path string, entry os.DirEntry, err error) error {
-				if err == nil && !entry.IsDir() {
-					var body []byte
-					body, err = os.ReadFile(path)
-					f.Put(f.URL(filepath.ToSlash(path[len(log)+1:])), body)
-				}
-				return err
-			}))
-			newest, err := deltalog.New(f.store, root).Newest(f.Context())
-			f.must(err)
-			f.Put(f.CommitURL(newest.Version+1), []byte(`{"commitInfo":{}}`))
-			want := f.read(deltalog.Latest)
-			equal(t, log, f.alone(), want)
-		})
+		checkRealLog(t, log)
 	}
+}
+
+// checkRealLog holds a checkpoint of a log on disk against that log, and returns how many files it has.
+func checkRealLog(t *testing.T, log string) (files int) {
+	with(t, defined(), func(f *fixture) {
+		f.Destroy()
+		f.must(filepath.WalkDir(log, func(path string, entry os.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				var body []byte
+				body, err = os.ReadFile(path)
+				f.Put(f.URL(filepath.ToSlash(path[len(log)+1:])), body)
+			}
+			return err
+		}))
+		newest, err := deltalog.New(f.store, root).Newest(f.Context())
+		f.must(err)
+		f.Put(f.CommitURL(newest.Version+1), []byte(`{"commitInfo":{}}`))
+		want := f.read(deltalog.Latest)
+		want.Removes = slices.DeleteFunc(want.Removes, func(r deltalog.Remove) bool {
+			return r.DeletionTimestamp <= time.Now().Add(-7*day).UnixMilli()
+		})
+		txnRetention, err := property.Interval(deltalog.Head{Metadata: want.Metadata.Metadata},
+			"delta.setTransactionRetentionDuration", 100*365*day)
+		f.must(err)
+		want.Txns = slices.DeleteFunc(want.Txns, func(txn deltalog.Txn) bool {
+			return txn.LastUpdated != nil && *txn.LastUpdated <= time.Now().Add(-txnRetention).UnixMilli()
+		})
+		equal(t, log, f.alone(), want)
+		files = len(want.Adds)
+	})
+	return files
 }
 
 func TestWhatExpires(t *testing.T) {
