@@ -100,6 +100,18 @@ func (f *File) Marks() map[string]string {
 	return marks
 }
 
+// Expansion estimates how many times its own size a file takes in a merger's memory, if that held all of it.
+func (f *File) Expansion() float64 {
+	const entryBytes = 8 // a level and an index
+	var decoded float64
+	for _, group := range f.footer.RowGroups {
+		for _, c := range group.Chunks {
+			decoded += float64(c.Metadata.TotalUncompressedSize) + entryBytes*float64(c.Metadata.NumValues)
+		}
+	}
+	return max(1, 2*decoded/float64(f.size))
+}
+
 // Append adds the rows of a file. Every column must have as many as the footer says.
 func (m *Merger) Append(ctx context.Context, s Source) (err error) {
 	defer panics.AsError(&err)
@@ -221,7 +233,7 @@ func (m *Merger) eachColumn(do func(w *mergeWorker, i int) error) error {
 				return err
 			}
 		}
-		m.buffers.workers.Put(w)
+		m.buffers.put(w)
 		return nil
 	}
 	var group errgroup.Group
@@ -275,7 +287,7 @@ func (m *Merger) writeGroup(fill func(w *mergeWorker, i int) error) error {
 		}
 		group.add(written, c.path, start)
 	}
-	m.buffers.workers.Put(w)
+	m.buffers.put(w)
 	m.footer.RowGroups = append(m.footer.RowGroups, group)
 	m.footer.NumRows += m.rows
 	m.rows = 0

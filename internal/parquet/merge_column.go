@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -66,8 +67,33 @@ func (c *mergedColumn) makeRoom(b *batch) error {
 		return c.giveUpDictionary()
 	case max(len(page.values.data)/pageBytes, page.entries/pageEntries) >= limit:
 		return c.endPage()
+	case c.onFirstPage() && c.dictionary.hardlyRepeats(len(page.indices)):
+		c.dropDictionary()
 	}
 	return nil
+}
+
+// onFirstPage reports whether the dictionary can still be dropped.
+func (c *mergedColumn) onFirstPage() bool { return c.indexed && c.writer.metadata.NumValues == 0 }
+
+// dropDictionary spells out the open page.
+func (c *mergedColumn) dropDictionary() {
+	p := &c.writer.page
+	for _, index := range p.indices {
+		p.values.add(c.dictionary.entry(index))
+	}
+	c.writer.bounds.include(p.values)
+	p.encoding, p.indices = format.Plain, nil
+	c.indexed, c.dictionary = false, dictionary{}
+}
+
+// withRoom doubles a slice that n more items would not fit. Growing a page by
+// append's quarters allocates five times its size.
+func withRoom[T byte | int32 | uint32](s []T, n int) []T {
+	if len(s)+n <= cap(s) {
+		return s
+	}
+	return slices.Grow(s, max(n, len(s)+1))
 }
 
 func (c *mergedColumn) write(b *batch) error {
@@ -84,6 +110,9 @@ func (c *mergedColumn) write(b *batch) error {
 			c.nulls++
 		}
 	}
+	p := &c.writer.page
+	p.definition, p.indices = withRoom(p.definition, len(b.definition)), withRoom(p.indices, len(b.indices))
+	p.values.data = withRoom(p.values.data, len(b.values.data))
 	return c.writer.write(b)
 }
 
@@ -104,13 +133,8 @@ func (c *mergedColumn) endPage() error {
 	if p.entries == 0 {
 		return nil
 	}
-	if c.indexed && c.writer.metadata.NumValues == 0 && !c.dictionary.shortens(p.indices) {
-		for _, index := range p.indices {
-			p.values.add(c.dictionary.entry(index))
-		}
-		c.writer.bounds.include(p.values)
-		p.encoding, p.indices = format.Plain, nil
-		c.indexed, c.dictionary = false, dictionary{}
+	if c.onFirstPage() && !c.dictionary.shortens(p.indices) {
+		c.dropDictionary()
 	}
 	c.writer.indexWidth = c.dictionary.indexWidth()
 	return c.writer.flush()

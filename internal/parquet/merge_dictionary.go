@@ -62,8 +62,9 @@ func (d *dictionary) indexOf(value []byte) int32 {
 			return slot.number - 1
 		}
 	}
+	d.entries.data = withRoom(d.entries.data, lengthBytes+len(value))
 	d.entries.add(value)
-	d.ends = append(d.ends, uint32(len(d.entries.data)))
+	d.ends = append(withRoom(d.ends, 1), uint32(len(d.entries.data)))
 	d.slots[at] = dictionarySlot{hash, int32(d.size())}
 	return int32(d.size() - 1)
 }
@@ -82,6 +83,13 @@ func (d *dictionary) grow() {
 		}
 		d.slots[at] = slot
 	}
+}
+
+// hardlyRepeats reports whether a sample of values is so varied that there must be some
+// 100,000 distinct ones, which no dictionary holds. Indexing those takes a third of a merge's time.
+func (d *dictionary) hardlyRepeats(values int) bool {
+	const sample = 4000
+	return values >= sample && d.size() > values-values/50
 }
 
 // shortens reports whether the dictionary and the indices are shorter than the values.

@@ -18,13 +18,30 @@ const (
 )
 
 // MergeBuffers lets mergers reuse each other's buffers. Its zero value is ready, and safe for concurrent use.
-type MergeBuffers struct{ workers sync.Pool }
+// A sync.Pool would keep a set for every processor.
+type MergeBuffers struct {
+	mu   sync.Mutex
+	idle []*mergeWorker
+}
 
 func (b *MergeBuffers) take() *mergeWorker {
-	if w, ok := b.workers.Get().(*mergeWorker); ok {
-		return w
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	last := len(b.idle) - 1
+	if last < 0 {
+		return new(mergeWorker)
 	}
-	return new(mergeWorker)
+	w := b.idle[last]
+	b.idle = slices.Delete(b.idle, last, last+1)
+	return w
+}
+
+func (b *MergeBuffers) put(w *mergeWorker) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.idle) < 2*maxMergeWorkers && cap(w.reader.plain)+cap(w.reader.stored) < 8*pageBytes {
+		b.idle = append(b.idle, w)
+	}
 }
 
 // mergeWorker moves chunks into merged columns. It owns the buffers, which would

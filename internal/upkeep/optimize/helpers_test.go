@@ -2,7 +2,6 @@ package optimize_test
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -134,15 +133,18 @@ func (tb *table) file(path string) *parquet.File { return open(tb.t, tb.Get(delt
 // mustHave takes the ids of each live file, in any order of files.
 func (tb *table) mustHave(want ...string) {
 	tb.t.Helper()
-	var got []string
-	for _, a := range tb.live() {
-		got = append(got, fmt.Sprint(tb.ids(a)))
-	}
-	slices.Sort(got)
 	slices.Sort(want)
-	if !slices.Equal(got, want) {
+	if got := tb.contents(); !slices.Equal(got, want) {
 		tb.t.Fatalf("the files hold %v, want %v", got, want)
 	}
+}
+
+func (tb *table) contents() (files []string) {
+	for _, a := range tb.live() {
+		files = append(files, fmt.Sprint(tb.ids(a)))
+	}
+	slices.Sort(files)
+	return files
 }
 
 func (tb *table) ids(a deltalog.Add) (ids []int64) {
@@ -201,45 +203,4 @@ func readColumn(t *testing.T, f *parquet.File, index int) (values []parquet.Valu
 		check(t, pages.Close())
 	}
 	return values
-}
-
-// hooked calls a function before each request, and fails the request with its error.
-type hooked struct {
-	storage.Store
-	before func(ctx context.Context, operation, url string) error
-}
-
-func (h hooked) Get(ctx context.Context, url string) (*storage.Object, error) {
-	if err := h.before(ctx, "get", url); err != nil {
-		return nil, err
-	}
-	return h.Store.Get(ctx, url)
-}
-
-func (h hooked) ReadAt(ctx context.Context, url string, p []byte, offset int64) error {
-	if err := h.before(ctx, "read", url); err != nil {
-		return err
-	}
-	return h.Store.ReadAt(ctx, url, p, offset)
-}
-
-func (h hooked) Put(ctx context.Context, url string, body []byte, o storage.PutOptions) (string, error) {
-	if err := h.before(ctx, "put", url); err != nil {
-		return "", err
-	}
-	return h.Store.Put(ctx, url, body, o)
-}
-
-func (h hooked) Upload(ctx context.Context, url string, write func(io.Writer) error) error {
-	if err := h.before(ctx, "upload", url); err != nil {
-		return err
-	}
-	return h.Store.Upload(ctx, url, write)
-}
-
-func (h hooked) Delete(ctx context.Context, objects []storage.Info) error {
-	if err := h.before(ctx, "delete", ""); err != nil {
-		return err
-	}
-	return h.Store.Delete(ctx, objects)
 }

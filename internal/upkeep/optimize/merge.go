@@ -46,12 +46,17 @@ func (*merger) tailBytes(a *deltalog.Add) int {
 }
 
 func (m *merger) write(ctx context.Context, q *queue) (*bin, error) {
+	release, err := merging.take(ctx, bytesOf(q.rest())*q.ready[0].File.Expansion())
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	first := q.ready[0].add
 	name := m.newPath(first)
-	f := &filling{merger: m, queue: q, form: q.ready[0].form, marks: map[string]string{}}
-	err := m.Store.Upload(ctx, deltalog.URL(m.Root, name), func(w io.Writer) error { return f.fill(ctx, w) })
+	f := &filling{merger: m, bin: &bin{}, queue: q, form: q.ready[0].form, marks: map[string]string{}}
+	err = m.Store.Upload(ctx, deltalog.URL(m.Root, name), func(w io.Writer) error { return f.fill(ctx, w) })
 	if errors.Is(err, errNoRows) {
-		return &f.bin, nil
+		return f.bin, nil
 	}
 	if err != nil {
 		q.pushBack(f.inputs)
@@ -71,7 +76,7 @@ func (m *merger) write(ctx context.Context, q *queue) (*bin, error) {
 		URI:  deltalog.EscapePath(name), PartitionValues: first.PartitionValues,
 		ModificationTime: time.Now().UnixMilli(), Stats: m.stats.encode(f.form, f.summary),
 	}
-	return &f.bin, nil
+	return f.bin, nil
 }
 
 // newPath lies beside a file of the partition, unless that is outside the table.
@@ -97,7 +102,7 @@ func (m *merger) tryOut(ctx context.Context, in *input) error {
 // filling is a bin that is being written.
 type filling struct {
 	*merger
-	bin
+	*bin
 	queue *queue
 	form  *form
 	marks map[string]string

@@ -17,6 +17,7 @@ import (
 	"github.com/deltasync/deltasync/internal/table/property"
 	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/internal/testkit/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/hookstore"
 	"github.com/deltasync/deltasync/internal/testkit/vectortest"
 	"github.com/deltasync/deltasync/internal/upkeep"
 	"github.com/deltasync/deltasync/internal/upkeep/commit"
@@ -300,11 +301,11 @@ func TestDeadlineCommitsWhatIsDone(t *testing.T) {
 			adds, ids = append(adds, deltatest.Add(tb.put("1", idFile(t, i)))), append(ids, i)
 		}
 		tb.Commit(adds...)
-		tb.store = hooked{tb.store, func(ctx context.Context, operation, url string) error {
-			if operation == "read" && strings.Contains(url, "p=1/") {
-				time.Sleep(7 * time.Second)
+		tb.store = hookstore.Store{Store: tb.store, Hook: func(r hookstore.Request, send func() error) error {
+			if r.Verb == "get" && strings.Contains(r.URL, "p=1/") {
+				time.Sleep(4 * time.Second)
 			}
-			return ctx.Err()
+			return send()
 		}}
 		runs := 0
 		for more := true; more && runs < 20; runs++ {
@@ -323,26 +324,38 @@ func TestDeadlineCommitsWhatIsDone(t *testing.T) {
 	})
 }
 
-// A run whose requests fail from any one on, as when it is killed, changes no row. The next finishes the work.
-func TestFailureAtEveryRequest(t *testing.T) {
-	for failFrom, failed := int64(1), true; failed; failFrom++ {
-		synctest.Test(t, func(t *testing.T) {
-			tb, first, _ := twoPartitions(t)
-			tb.deleteRows(first, 0)
-			sound, dying := tb.store, tb.open()
-			var requests atomic.Int64
-			dying.Store = hooked{sound, func(context.Context, string, string) error {
-				if requests.Add(1) >= failFrom {
+// Whichever request fails, and whether or not it took effect, no row changes. The next run finishes the work.
+func TestFaultAtEveryRequest(t *testing.T) {
+	const before, after = "[[2] [3] [5 6] [7]]", "[[2 3] [5 6 7]]"
+	for _, fault := range []struct{ lands, lasts bool }{{false, false}, {false, true}, {true, false}, {true, true}} {
+		for at, reached := int64(1), true; reached; at++ {
+			synctest.Test(t, func(t *testing.T) {
+				tb, first, _ := twoPartitions(t)
+				tb.deleteRows(first, 0)
+				var requests atomic.Int64
+				faulty := tb.open()
+				faulty.Store = hookstore.Store{Store: tb.store, Hook: func(_ hookstore.Request, send func() error) error {
+					n := requests.Add(1)
+					if n < at || n > at && !fault.lasts {
+						return send()
+					}
+					if n == at && fault.lands {
+						_ = send()
+					}
 					return errors.New("connection lost")
+				}}
+				_, err := optimize.Run(t.Context(), faulty, stopped)
+				reached = requests.Load() >= at
+				got, unsure := fmt.Sprint(tb.contents()), errors.Is(err, commit.ErrUnsure)
+				if (got != after || err != nil && !unsure) && (got != before || err == nil) {
+					t.Fatalf("%+v at request %d gave %v, and left %s", fault, at, err, got)
 				}
-				return nil
-			}}
-			_, err := optimize.Run(t.Context(), dying, stopped)
-			if failed = err != nil; failed {
-				tb.mustHave("[2]", "[3]", "[5 6]", "[7]")
+				if !fault.lasts && len(tb.orphans()) > 0 {
+					t.Errorf("%+v at request %d left the orphans %v", fault, at, tb.orphans())
+				}
 				tb.optimize(stopped)
-			}
-			tb.mustHave("[2 3]", "[5 6 7]")
-		})
+				tb.mustHave("[2 3]", "[5 6 7]")
+			})
+		}
 	}
 }

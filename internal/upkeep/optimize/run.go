@@ -9,24 +9,12 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/upkeep"
 )
-
-// A partition takes a part of the process's memory by the size of its files, so that
-// many small ones can wait for storage at once, and only two large ones are merged at once.
-const (
-	memoryBytes       = 256 << 20
-	minPartitionBytes = 4 << 20
-	// expansion is how much larger than its files a partition is taken to be in memory.
-	expansion = 8
-)
-
-var memory = semaphore.NewWeighted(memoryBytes)
 
 // bin is the files that one new file replaces. A conflict voids a whole bin and no other.
 type bin struct {
@@ -103,15 +91,12 @@ func (r *run) late() bool {
 }
 
 func (r *run) rewritePartition(ctx context.Context, files []*deltalog.Add) error {
-	weight := int64(minPartitionBytes)
-	for _, a := range files {
-		weight = min(weight+expansion*min(max(a.Size, 0), memoryBytes), memoryBytes/2)
-	}
-	if err := memory.Acquire(ctx, weight); err != nil {
+	release, err := fetching.take(ctx, bytesOf(files))
+	if err != nil {
 		r.leave(len(files))
 		return err
 	}
-	defer memory.Release(weight)
+	defer release()
 	return r.rewriteForms(ctx, files)
 }
 
