@@ -112,6 +112,10 @@ func (m *Maintainer) optimize(ctx context.Context, root string, o OptimizeOption
 		VectorsPurged: done.VectorsPurged, RowsPurged: done.RowsPurged, Remaining: done.Remaining,
 		Skipped: done.Skipped, Committed: done.Committed, Warnings: done.Warnings,
 	}
+	if r.Committed != nil {
+		published, warnings := m.refresh(ctx, root, sync.Options{Progress: o.Progress})
+		r.Published, r.Warnings = published, append(r.Warnings, warnings...)
+	}
 	if done.OutOfTime {
 		return r, fmt.Errorf("%d files remain: %w", r.Remaining, sync.ErrUnfinished)
 	}
