@@ -1,0 +1,68 @@
+package sync
+
+import (
+	"context"
+
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/state"
+)
+
+// Adopt is Sync with Options.Adopt. If the target names a table that it can take over, it first notes
+// that name as one to keep (see Options.KeepName). So even if this sync fails, no later one makes a second table.
+func (s *Syncer) Adopt(ctx context.Context, table string, o Options) (*Plan, error) {
+	o.Adopt = true
+	if !o.DryRun && o.role() != entry.Pin {
+		p, err := forTable(table, o, func(root string, o Options) (*Plan, error) {
+			c := s.newCall(ctx, root, o)
+			return c.retry(ctx, c.keepExistingName)
+		})
+		if err != nil {
+			return p, err
+		}
+	}
+	return s.Sync(ctx, table, o)
+}
+
+// keepExistingName leaves it to the sync to report a name that will not do.
+func (c *call) keepExistingName(ctx context.Context) (*Plan, error) {
+	seen, err := c.openState(ctx)
+	if err != nil || seen.Published != nil {
+		return nil, err
+	}
+	r, err := c.open(ctx, seen, checkTheName)
+	if err != nil {
+		return nil, nil
+	}
+	current, err := r.job.Table.Read(ctx)
+	if err != nil || current == nil || r.job.Table.CheckOwner(current, true) != nil {
+		return nil, nil
+	}
+	if _, err := c.log.Newest(ctx); err != nil {
+		return nil, err
+	}
+	if seen.Lease.Active() {
+		return nil, ErrBusy
+	}
+	next := r.state
+	next.Target, next.KeepsName = &seen.Entry.Target, true
+	if next.Equal(&seen.State) {
+		return nil, nil
+	}
+	return nil, r.lease.Release(ctx, next)
+}
+
+// findKeptName returns, for a name that has no state, the entry of that format that was adopted or
+// renamed, if there is one. Unlike the live table's, such an entry's state lies under its name.
+func (c *call) findKeptName(ctx context.Context, seen *state.Stored) (*state.Stored, error) {
+	role := seen.Entry.Role
+	if !c.options.KeepName || seen.Target != nil || role == entry.Live || role == entry.Pin {
+		return seen, nil
+	}
+	all, err := state.All(ctx, c.store, c.root)
+	for _, other := range all {
+		if other.Entry.Role == role && other.KeepsName {
+			return other, nil
+		}
+	}
+	return seen, err
+}

@@ -1,0 +1,190 @@
+package sync
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/internal/table/catalogtable"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/plan"
+	"github.com/deltasync/deltasync/internal/table/planner"
+	"github.com/deltasync/deltasync/internal/table/state"
+)
+
+// Transfer is what a Rename or a Move did, or would do.
+type Transfer struct {
+	// Plan published the table under its new name, or from its new folder.
+	Plan *Plan
+	// Replaced is nil unless another catalog table had to go after that.
+	Replaced *Replaced
+}
+
+// Replaced is a catalog table that was dropped, or else handed back.
+type Replaced struct {
+	Target     Target `json:"target"`
+	HandedBack bool   `json:"handedBack"`
+}
+
+// transfer is a full sync that gives an entry another catalog table than its state names.
+//
+// The state goes on naming the old table until that has gone. So wherever a transfer stops,
+// syncs keep one table whole, and the same transfer still knows both.
+type transfer struct {
+	*call
+	// former is the entry under its old name, if the caller knows it. The live table's state overrules it.
+	former *entry.Entry
+	// movedFrom is the folder whose marker the catalog table may still carry.
+	movedFrom string
+	// made says that a sync created the table that moves.
+	made     bool
+	replaced *Replaced
+}
+
+// newTransfer completes the caller's options with the policy of the entry's last sync.
+func (s *Syncer) newTransfer(ctx context.Context, root string, o Options, last state.Policy) (*transfer, error) {
+	o.Strict = o.Strict || last.Strict
+	o.Materialize = o.Materialize || last.Materialize && !o.StopMaterializing
+	o.OnRefusal = cmp.Or(o.OnRefusal, last.OnRefusal)
+	o.Full, o.KeepName, o.Timestamp = true, false, time.Time{}
+	o, err := o.normalize()
+	if err != nil {
+		return nil, err
+	}
+	return &transfer{call: s.newCall(ctx, root, o)}, nil
+}
+
+func (t *transfer) run(ctx context.Context) (Transfer, error) {
+	p, err := t.retry(ctx, t.attempt)
+	if err == nil && t.replaced != nil && t.options.role() != entry.Live && !t.options.DryRun {
+		// Any other entry has a folder and a state for each name.
+		o := t.options
+		o.Target = t.replaced.Target
+		_, err = t.syncer.Unpublish(ctx, t.root, o)
+	}
+	return Transfer{Plan: p, Replaced: t.replaced}, err
+}
+
+func (t *transfer) attempt(ctx context.Context) (*Plan, error) {
+	seen, err := t.openState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if seen.Lease.Active() && !t.options.DryRun {
+		return nil, ErrBusy
+	}
+	r, err := t.openNew(ctx, seen)
+	if err != nil {
+		return nil, err
+	}
+	old, retire, err := t.planRetirement(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	work, err := t.plan(ctx, r)
+	switch {
+	case err != nil:
+		return nil, err
+	case work.Verdict != nil:
+		return nil, &work.Verdict.Refusal
+	case retire.Current != nil && work.Update.Table.Is(Create):
+		*work.Update.Table.Want = catalogtable.Inherit(*work.Update.Table.Want, retire.Current)
+	}
+	if t.options.DryRun {
+		return work.Plan, nil
+	}
+	return work.Plan, t.carryOut(ctx, r, work, func(ctx context.Context) error {
+		if seen.Entry.Role != entry.Live {
+			return nil
+		}
+		return old.Apply(ctx, retire)
+	})
+}
+
+// openNew is open for a live table whose state may name another table. Any other entry keeps to its name and version.
+func (t *transfer) openNew(ctx context.Context, seen *state.Stored) (*run, error) {
+	e := seen.Entry
+	if seen.Pin != nil && t.options.Version != nil && *seen.Pin != *t.options.Version {
+		return nil, catalogtable.NameTaken(e.Name(), entry.Pin)
+	}
+	unbound := *seen
+	if e.Role == entry.Live && seen.Target != nil && !entry.SameTable(*seen.Target, e.Target) {
+		t.former = &entry.Entry{Root: e.Root, Role: entry.Live, Target: *seen.Target}
+		unbound.Target, unbound.Made = &e.Target, false
+		// A move names no old table, so it drops none that a person may have made.
+		t.options.KeepTable = t.options.KeepTable || t.movedFrom != "" && !seen.Made
+	}
+	r, err := t.open(ctx, &unbound, checkTheName)
+	if err == nil && e.Role == entry.Live {
+		err = t.checkFileCatalogName(ctx, e)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.seen = seen
+	r.job.Table.MovedFrom, r.job.Table.MayCreate = t.movedFrom, !t.options.DryRun
+	return r, nil
+}
+
+// planRetirement returns the change that ends the old catalog table. It is empty if that is not ours, or has gone.
+func (t *transfer) planRetirement(ctx context.Context, r *run) (*catalogtable.Editor, *catalogtable.Change, error) {
+	editor, none := &catalogtable.Editor{Fence: r.lease.Check}, &catalogtable.Change{}
+	if t.former == nil || entry.SameTable(t.former.Target, r.job.Entry.Target) {
+		return editor, none, nil
+	}
+	editor.Entry, editor.Recognizes = *t.former, r.job.Table.Recognizes
+	current, err := t.syncer.readWith(ctx, editor)
+	if err != nil {
+		return nil, nil, err
+	}
+	replaced := &Replaced{Target: t.former.Target, HandedBack: t.options.KeepTable}
+	if current == nil || editor.CheckOwner(current, false) != nil {
+		if t.former.Role != entry.Live {
+			t.replaced = replaced // Its files and its state are still to go.
+		}
+		return editor, none, nil
+	}
+	t.replaced = replaced
+	switch {
+	case t.former.Role == entry.Live && t.former.Target.Catalog == File:
+		replaced.HandedBack = false // That catalog holds one table, so the new one takes its place.
+		return editor, &catalogtable.Change{Current: current}, nil
+	case t.options.KeepTable:
+		change, err := editor.HandBack(current)
+		return editor, change, err
+	}
+	return editor, &catalogtable.Change{Current: current, Step: &plan.TableChange{Action: Delete}}, nil
+}
+
+// readWith gives an editor its entry's catalog, and reads the table.
+func (s *Syncer) readWith(ctx context.Context, editor *catalogtable.Editor) (_ *catalog.Table, err error) {
+	editor.Catalog, err = s.openCatalog(ctx, editor.Entry)
+	if err != nil {
+		return nil, err
+	}
+	return editor.Read(ctx)
+}
+
+// carryOut publishes the new table, retires the old one and only then records the new name, all under one lease.
+func (t *transfer) carryOut(ctx context.Context, r *run, work *planner.Work, retire func(context.Context) error) error {
+	working := r.working(t.options)
+	if t.former != nil && t.former.Role == entry.Live && t.replaced != nil {
+		working.Target, working.Made = &t.former.Target, r.seen.Made
+	} else {
+		working.KeepsName = true
+	}
+	defer r.lease.Stop()
+	ctx, err := r.lease.Acquire(ctx, working)
+	if err != nil {
+		return err
+	}
+	if err := r.apply(ctx, working, work); err != nil {
+		return err
+	}
+	if err := retire(ctx); err != nil {
+		return r.abandon(ctx, working, nil, err)
+	}
+	r.state.KeepsName, r.state.Made = true, r.state.Made || t.made
+	return r.record(ctx, t.options, work)
+}
