@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/lake/health"
 	"github.com/deltasync/deltasync/internal/lake/inspect"
+	"github.com/deltasync/deltasync/internal/lake/migrate"
 	"github.com/deltasync/deltasync/internal/lake/rowcount"
 	"github.com/deltasync/deltasync/internal/lake/terminal"
 	"github.com/deltasync/deltasync/sync"
@@ -21,8 +23,10 @@ type document struct {
 	Release  string   `json:"release,omitempty"`
 	ExitCode exitCode `json:"exitCode"`
 	// Error is a failure of the run as a whole. A table's own is in its result.
-	Error   *failure  `json:"error,omitempty"`
-	Results []*result `json:"results"`
+	Error   *failure       `json:"error,omitempty"`
+	Results []*result      `json:"results"`
+	Totals  *totals        `json:"totals,omitempty"`
+	Check   *health.Totals `json:"check,omitempty"`
 }
 
 // result is what became of one Delta table, for one of its catalog tables.
@@ -37,6 +41,9 @@ type result struct {
 	MissingFiles []string             `json:"missingFiles,omitzero"`
 	Rows         *rowcount.Comparison `json:"rows,omitzero"`
 	Status       *sync.Status         `json:"status,omitzero"`
+	Problem      *health.Problem      `json:"problem,omitzero"`
+	Migration    *migration           `json:"migration,omitzero"`
+	Replaced     *sync.Replaced       `json:"replaced,omitzero"`
 	Statements   []string             `json:"statements,omitzero"`
 	Report       *inspect.Report      `json:"report,omitzero"`
 	Commits      []deltalog.Commit    `json:"commits,omitzero"`
@@ -45,6 +52,10 @@ type result struct {
 	cause       error
 	onRefusal   sync.RefusalPolicy
 	interrupted bool
+	// shown says that the text of the result has its error, so that stderr need not.
+	shown bool
+	// match is what --adopt found in the catalog.
+	match migrate.Match
 }
 
 type failure struct {
@@ -70,6 +81,9 @@ func (r *result) end(ctx context.Context, err error) *result {
 	r.Error.Refusal, _ = errors.AsType[*sync.Refusal](err)
 	return r
 }
+
+// reason is the error's message without the table's name.
+func (r *result) reason() string { return strings.TrimPrefix(r.Error.Message, r.Name+": ") }
 
 func (r *result) warn(warnings ...string) {
 	for _, warning := range warnings {
@@ -114,7 +128,7 @@ func (a *app) report(r *result, text printer) {
 	}
 	a.print(func(w *terminal.Writer) { text(w, r) })
 	// Drift is a result, and an interruption is reported once for all tables.
-	if r.Error != nil && r.ExitCode != exitDrift && !r.interrupted {
+	if r.Error != nil && r.ExitCode != exitDrift && !r.interrupted && !r.shown {
 		a.printError(r.Error.Message)
 	}
 	if !a.json {
@@ -152,9 +166,11 @@ func (a *app) summarizeFailures() {
 	byOutcome := map[string][]string{}
 	for _, r := range a.document.Results {
 		tables[r.Location] = true
-		byOutcome[r.outcome()] = append(byOutcome[r.outcome()], r.Name)
+		if !r.shown {
+			byOutcome[r.outcome()] = append(byOutcome[r.outcome()], r.Name)
+		}
 	}
-	for _, outcome := range []string{"drifted", "refused", "failed", "unfinished"} {
+	for _, outcome := range []string{"behind", "drifted", "refused", "failed", "unfinished"} {
 		if names := slices.Compact(byOutcome[outcome]); len(names) > 0 && len(tables) > 1 {
 			a.printError(fmt.Sprintf("%d of %d tables %s: %s", len(names), len(tables), outcome, shortList(names)))
 		}
@@ -165,6 +181,8 @@ func (r *result) outcome() string {
 	switch {
 	case r.ExitCode == exitDone:
 		return "done"
+	case errors.Is(r.cause, errLag):
+		return "behind"
 	case r.ExitCode == exitDrift:
 		return "drifted"
 	case r.ExitCode == exitRefused:

@@ -21,6 +21,7 @@ const (
 
 var (
 	errDrift       = errors.New("what is published differs from the log")
+	errLag         = errors.New("what is published is right, but behind the log")
 	errInterrupted = errors.New("interrupted; it is safe to run the command again")
 )
 
@@ -38,7 +39,7 @@ func exitCodeOf(err error) exitCode {
 		return exitUsage
 	case is[*sync.Refusal](err):
 		return exitRefused
-	case errors.Is(err, errDrift):
+	case errors.Is(err, errDrift), errors.Is(err, errLag):
 		return exitDrift
 	}
 	return exitFailed

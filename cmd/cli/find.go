@@ -84,6 +84,38 @@ func (a *app) findTables(cmd *cobra.Command, args []string) (*selection, error) 
 	return &selection{settings: settings, named: named, tables: tables}, nil
 }
 
+// findUnnamed is findTables for a command whose --database and --table are not settings.
+func (a *app) findUnnamed(cmd *cobra.Command, args []string) (*selection, error) {
+	given := givenFlags(cmd)
+	delete(given, "database")
+	delete(given, "table")
+	settings, err := config.Read(cmd.Context(), a.connector.StoreFor, given, os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	found := &selection{settings: settings}
+	for _, arg := range args {
+		t, err := a.parseTable(cmd.Context(), arg, settings)
+		if err != nil {
+			return nil, err
+		}
+		t.resolve(settings)
+		t.warning = ""
+		found.named = append(found.named, t)
+	}
+	return found, nil
+}
+
+// nameOf returns the table at a URL, named as the user would have typed it.
+func (s *selection) nameOf(url string) table {
+	for _, t := range s.named {
+		if t.holds(url) {
+			return t.below(url)
+		}
+	}
+	return table{Name: url, Location: url}
+}
+
 func (a *app) parseTables(cmd *cobra.Command, args []string, settings *config.Config) ([]table, error) {
 	var tables []table
 	for _, arg := range args {

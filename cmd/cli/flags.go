@@ -24,6 +24,12 @@ func addNamingFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.String("database", "", "catalog database `NAME` (default: as last synced, or \"default\")")
 	flags.String("table", "", "catalog table `NAME` (default: as last synced, or the folder's name)")
+	addCatalogFlags(cmd)
+}
+
+// addCatalogFlags adds the naming settings but for the name itself.
+func addCatalogFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	addChoice(cmd, "catalog", "`KIND` of catalog: glue (the default on S3), athena, or file (local default)",
 		"glue", "athena", "file")
 	flags.String("catalog-id", "", "use the Glue catalog of this AWS `ACCOUNT`")

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +14,7 @@ import (
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/inventory"
+	"github.com/deltasync/deltasync/internal/lake/published"
 	"github.com/deltasync/deltasync/sync"
 )
 
@@ -76,12 +79,44 @@ func namesTarget(cmd *cobra.Command) bool {
 
 // jobFor returns the job of a table in Glue, with the settings of the job that is most like it.
 func jobFor(found inventory.Table, jobs []config.Job) config.Job {
-	job := jobs[0]
-	for _, other := range jobs {
-		if other.Options.Format == found.Target.Format {
-			job = other
-		}
-	}
+	job := published.Closest(jobs, found.Target.Format)
 	job.Options = found.Options(job.Options)
 	return job
+}
+
+// addSearchFlags adds the flags of a command that finds its tables in Glue.
+func addSearchFlags(cmd *cobra.Command, verb string) {
+	cmd.Flags().String("database", "", verb+" only tables of the database `NAME`")
+	cmd.Flags().String("table", "", verb+" only the table `NAME`")
+	addCatalogFlags(cmd)
+}
+
+func searchedDatabase(cmd *cobra.Command, settings *config.Config) string {
+	flag, _ := cmd.Flags().GetString("database")
+	return cmp.Or(strings.ToLower(strings.TrimSpace(flag)), settings.OnlyDatabase())
+}
+
+// oursInGlue returns the table that an argument names in Glue, or else all of ours that the search flags allow.
+func (a *app) oursInGlue(
+	ctx context.Context, cmd *cobra.Command, settings *config.Config, arg table,
+) (tables []inventory.Table, err error) {
+	glue, catalogID := inventory.New(a.openCatalog), settings.Defaults().CatalogID
+	switch database := searchedDatabase(cmd, settings); {
+	case arg.err != nil:
+		return nil, arg.err
+	case arg.inGlue != nil && !arg.inGlue.Ours:
+		return nil, errors.New("deltasync does not keep this table, and so leaves it alone")
+	case arg.inGlue != nil:
+		tables = []inventory.Table{*arg.inGlue}
+	case database != "":
+		tables, err = glue.Search(ctx, []inventory.Database{{CatalogID: catalogID, Name: database}})
+	default:
+		tables, err = glue.SearchAll(ctx, catalogID)
+	}
+	name, _ := cmd.Flags().GetString("table")
+	format, _ := cmd.Flags().GetString("format")
+	differs := func(flag, value string) bool { return flag != "" && !strings.EqualFold(strings.TrimSpace(flag), value) }
+	return slices.DeleteFunc(tables, func(t inventory.Table) bool {
+		return !t.Ours || differs(name, t.Target.Table) || differs(format, string(t.Target.Format))
+	}), err
 }

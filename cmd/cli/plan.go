@@ -47,6 +47,9 @@ func groups(plan *sync.Plan) [][]step {
 	for _, m := range plan.Manifests {
 		add(step{action: m.Action, noun: "manifest", name: m.Path, reason: m.Reason})
 	}
+	for _, m := range plan.Metadata {
+		add(step{action: m.Action, noun: "metadata file", name: m.Path, reason: m.Reason})
+	}
 	for _, c := range plan.Copies {
 		add(step{action: c.Action, noun: "copy", name: cmp.Or(c.Source, c.Path), reason: c.Reason, bytes: c.Bytes})
 	}
@@ -111,6 +114,9 @@ func (a *app) printPlan(w *terminal.Writer, r *result, heading string) {
 	w.Line(terminal.Bold.Of(r.Name + ": " + heading))
 	if r.Plan.Mode == sync.Incremental || r.Plan.Reason != "" {
 		w.Linef("Read %s.", describeRead(r.Plan))
+	}
+	if footers := r.Plan.Footers; footers != nil && footers.Sampled {
+		w.Linef("Footers: %s.", describeFooters(footers))
 	}
 	var rows [][]terminal.Span
 	for _, group := range groups(r.Plan) {

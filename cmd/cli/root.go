@@ -86,11 +86,11 @@ in step with its log, so that Athena, Trino and Redshift Spectrum can query it.
 TABLE is an s3://, s3a://, s3n:// or file:// URL, a local path, or
 glue:DATABASE.TABLE for the Delta table that a table in Glue reads.
 
-Exit codes: 0 done, 1 failed, 2 usage, 3 refused, 4 drift found.`,
+Exit codes: 0 done, 1 failed, 2 usage, 3 refused, 4 drift or a problem found.`,
 		Example: `  deltasync inspect s3://lake/orders
   deltasync sync s3://lake/orders --database sales --dry-run
   deltasync sync s3://lake/orders --database sales
-  deltasync status s3://lake --recursive`,
+  deltasync status s3://lake --recursive --check`,
 		Args:                       knownCommand,
 		SuggestionsMinimumDistance: 2,
 		SilenceErrors:              true,
@@ -117,7 +117,8 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 refused, 4 drift found.`,
 
 	cobra.EnableCommandSorting = false
 	root.AddCommand(a.syncCommand(), a.verifyCommand(), a.statusCommand(), a.ddlCommand(),
-		a.inspectCommand(), a.historyCommand(), a.unpublishCommand(), completionCommand())
+		a.inspectCommand(), a.historyCommand(), a.renameCommand(), a.moveCommand(), a.unpublishCommand(),
+		a.pruneCommand(), completionCommand())
 	root.InitDefaultHelpCmd()
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false

@@ -20,6 +20,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
 )
 
@@ -52,6 +53,7 @@ func TestScripts(t *testing.T) {
 			"unchanged": scripted((*world).unchanged),
 			"requests":  scripted((*world).requests),
 			"masked":    scripted((*world).masked),
+			"remedies":  scripted((*world).remedies),
 			"unquoted":  scripted((*world).unquoted),
 		},
 	})
@@ -162,6 +164,14 @@ func (w *world) tamper(ts *testscript.TestScript, args []string) {
 		})
 	case "rm": // URL
 		w.aws.S3.Delete(args...)
+	case "rm-folder": // URL
+		w.aws.S3.Delete(w.aws.S3.URLs(args[0] + "/")...)
+	case "drop-table": // DATABASE TABLE
+		w.aws.Glue.DropTable(args[0], args[1])
+	case "put-symlink": // DATABASE TABLE LOCATION makes a table by hand
+		w.aws.Glue.PutTable(args[0], awstest.Table{Name: args[1], StorageDescriptor: &awstest.StorageDescriptor{
+			Location: args[2], InputFormat: ddl.InputFormat, SerdeInfo: awstest.SerdeInfo{SerializationLibrary: ddl.SerDe},
+		}})
 	case "drop-partition": // DATABASE TABLE VALUE...
 		w.aws.Glue.DropPartition(args[0], args[1], args[2:]...)
 	case "drop-column": // DATABASE TABLE
@@ -226,6 +236,18 @@ func (w *world) published(ts *testscript.TestScript) map[string]string {
 func (w *world) requests(ts *testscript.TestScript, args []string) {
 	if made := w.aws.Requests(); len(made) > integer(ts, args[0]) {
 		ts.Fatalf("%d requests: %v", len(made), made)
+	}
+}
+
+// remedies runs the command of each problem that the last check printed as JSON.
+func (w *world) remedies(ts *testscript.TestScript, _ []string) {
+	var d document
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &d))
+	for _, r := range d.Results {
+		if r.Problem.Command == nil {
+			ts.Fatalf("there is no command for %+v", r.Problem)
+		}
+		ts.Check(ts.Exec(r.Problem.Command[0], r.Problem.Command[1:]...))
 	}
 }
 

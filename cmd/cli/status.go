@@ -13,91 +13,94 @@ import (
 
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/health"
 	"github.com/deltasync/deltasync/internal/lake/terminal"
 	"github.com/deltasync/deltasync/sync"
 )
 
 func (a *app) statusCommand() *cobra.Command {
 	var version *int64
-	timeout := 10 * time.Minute
+	var check bool
+	timeout, maxLag := 10*time.Minute, health.DefaultMaxLag
 	cmd := &cobra.Command{
 		Use:   "status TABLE...",
-		Short: "Show how far each published table lags, and any refusal",
-		Long: `Show each table's Delta version, published version, lag and refusal, with its
-native entries and pins. It takes a few requests a table, because it believes
-the recorded state; verify does not.
+		Short: "Show how far each published table lags, or check a whole lake",
+		Long: `Show each table's Delta version, published version, lag and state, with its pins
+and other entries. It takes a few requests a table; verify compares everything.
+
+With --check it prints only the tables that have a problem, each with its cause
+and remedy, and exits 4 if there is any. With --recursive it also searches the
+catalog for tables that were deleted or moved.
 
 With --wait it blocks until that version is published, and exits 3 if the table
 is refused or 1 if the time runs out.`,
 		Example: `  deltasync status s3://lake --recursive
+  deltasync status s3://lake --recursive --check --max-lag 5m
   deltasync status s3://lake/orders --wait 1042 --timeout 5m && ./report.sh`,
 		Args: someArguments,
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
-			do := a.statusOfAll
 			switch flags := cmd.Flags(); {
 			case flags.Changed("timeout") && version == nil:
 				return usagef("--timeout goes with --wait VERSION")
+			case flags.Changed("max-lag") && !check:
+				return usagef("--max-lag goes with --check")
+			case check && version != nil:
+				return usagef("give --check or --wait, not both")
+			case check:
+				return a.check(cmd, args, maxLag)
 			case version != nil:
-				do = perJob(a.waiter(*version, timeout))
+				return a.status(cmd, args, perJob(a.keepingName(a.waiter(*version, timeout))))
 			case flags.Changed("table") || flags.Changed("format"):
-				do = perJob(a.statusOfJob)
+				return a.status(cmd, args, perJob(a.keepingName(a.statusOfJob)))
 			}
-			// The rows can be aligned only once all are known.
-			err := a.eachTable(cmd, args, do, printNothing)
-			a.print(func(w *terminal.Writer) { printStatus(w, a.document.Results, a.several) })
-			return err
+			return a.status(cmd, args, a.perEntry(a.statusOfJob))
 		}),
 	}
 	addNamingFlags(cmd)
 	addRecursiveFlag(cmd)
-	cmd.Flags().Var(versionValue{&version}, "wait", "block until `VERSION`, or a later one, is published")
-	cmd.Flags().Var(durationValue{&timeout}, "timeout", "give up waiting after this `DURATION`; 0 is never")
+	flags := cmd.Flags()
+	flags.BoolVar(&check, "check", false, "print only problems and their remedies, and exit 4 if there is any")
+	flags.Var(durationValue{&maxLag}, "max-lag", "count a commit as a problem once it has waited this `DURATION`")
+	flags.Var(versionValue{&version}, "wait", "block until `VERSION`, or a later one, is published")
+	flags.Var(durationValue{&timeout}, "timeout", "give up waiting after this `DURATION`; 0 is never")
 	return cmd
 }
 
-func (a *app) statusOfJob(ctx context.Context, job config.Job, r *result) error {
-	rows, err := a.connector.Syncer(r.Location, job.Access).Status(ctx, r.Location, job.Options.Target)
-	if err == nil {
-		r.Status = &rows[0]
+func (a *app) status(cmd *cobra.Command, args []string, do work) error {
+	// The rows can be aligned only once all are known.
+	if err := a.eachTable(cmd, args, do, printNothing); err != nil {
+		return err
 	}
-	return err
-}
-
-// statusOfAll reports on all that is published of a table, and on what the
-// settings call for that is not.
-func (a *app) statusOfAll(ctx context.Context, t table) (results []*result) {
-	if t.inGlue != nil {
-		return perJob(a.statusOfJob)(ctx, t)
-	}
-	rows, err := a.connector.Syncer(t.Location, t.access).Status(ctx, t.Location, sync.Target{})
-	if err != nil {
-		return []*result{newResult(t).end(ctx, err)}
-	}
-	live := rows[0]
-	wanted := slices.ContainsFunc(t.jobs, func(job config.Job) bool { return sameTarget(job, live) })
-	if neverSynced(live) && !wanted {
-		rows = rows[1:]
-	}
-	for _, row := range rows {
-		r := newResult(t)
-		r.Status = &row
-		results = append(results, r)
-	}
-	t.jobs = slices.DeleteFunc(t.jobs, func(job config.Job) bool {
-		return slices.ContainsFunc(rows, func(row sync.Status) bool { return sameTarget(job, row) })
+	d := &a.document
+	d.Totals = countResults(d.Results, func(r *result) string {
+		if r.Status == nil {
+			return "unreadable"
+		}
+		return string(r.Status.State)
 	})
-	return append(results, perJob(a.statusOfJob)(ctx, t)...)
+	a.print(func(w *terminal.Writer) {
+		printStatus(w, d.Results, a.several)
+		if d.Totals.Tables > 1 {
+			w.Line()
+			d.Totals.print(w, []string{"current", "pinned"})
+		}
+	})
+	return nil
 }
 
-// sameTarget reports whether a job's target, whose empty fields match anything, is the row's.
-func sameTarget(job config.Job, row sync.Status) bool {
-	want, have := job.Options.Target, row.Target
-	return !row.Pinned && cmp.Or(want.Format, ddl.Symlink) == have.Format &&
-		cmp.Or(want.Database, have.Database) == have.Database && cmp.Or(want.Table, have.Table) == have.Table
-}
-
-func neverSynced(s sync.Status) bool {
-	return s.PublishedVersion == sync.NoVersion && s.Refusal == nil && !s.Syncing && !s.Dirty && !s.Withdrawn
+func (a *app) statusOfJob(ctx context.Context, job config.Job, r *result) error {
+	// With no target at all, Status would read every entry.
+	job.Options.Format = cmp.Or(job.Options.Format, ddl.Symlink)
+	rows, err := a.connector.Syncer(r.Location, job.Access).Status(ctx, r.Location, job.Options.Target)
+	if err != nil {
+		return err
+	}
+	r.Status = &rows[0]
+	r.Warnings = r.Warnings[:0] // A wait comes here many times.
+	if r.Status.Unchecked != "" {
+		r.warn("its catalog table was not checked: " + r.Status.Unchecked)
+	}
+	return nil
 }
 
 func printStatus(w *terminal.Writer, results []*result, brief bool) {
@@ -112,10 +115,7 @@ func printStatus(w *terminal.Writer, results []*result, brief bool) {
 		if s == nil {
 			continue
 		}
-		target, published := targetName(s.Target), "-"
-		if s.Target.Format == ddl.Native {
-			target += " (native)"
-		}
+		target, published := describeName(s.Target), "-"
 		if s.PublishedVersion != sync.NoVersion {
 			published = strconv.FormatInt(s.PublishedVersion, 10)
 		}
@@ -135,23 +135,30 @@ func printStatus(w *terminal.Writer, results []*result, brief bool) {
 }
 
 func describeState(s *sync.Status, brief bool) terminal.Span {
-	switch {
-	case s.Syncing:
-		return terminal.Yellow.Of("syncing")
-	case s.Refusal != nil:
-		return terminal.Red.Of(describeRefusal(s, brief))
-	case s.Dirty:
-		return terminal.Yellow.Of("unsettled since a run was cut short")
-	case s.PublishedVersion == sync.NoVersion:
-		return terminal.Yellow.Of("not published")
-	case s.Pinned:
+	switch s.State {
+	case sync.Current:
+		return terminal.Green.Of("current")
+	case sync.Pinned:
 		return terminal.Text("pinned")
-	case s.Lag > 0 && !s.PendingSince.IsZero():
-		return terminal.Yellow.Of("behind for " + terminal.Duration(time.Since(s.PendingSince)))
-	case s.Lag > 0:
-		return terminal.Yellow.Of("behind")
+	case sync.Refused:
+		return terminal.Red.Of(describeRefusal(s, brief))
+	case sync.Failing:
+		return terminal.Red.Of(describeFailure(s))
+	case sync.Unsettled:
+		return terminal.Yellow.Of("unsettled since a run was cut short")
+	case sync.Behind:
+		if !s.PendingSince.IsZero() {
+			return terminal.Yellow.Of("behind for " + terminal.Duration(time.Since(s.PendingSince)))
+		}
 	}
-	return terminal.Green.Of("current")
+	return terminal.Yellow.Of(string(s.State))
+}
+
+func describeFailure(s *sync.Status) string {
+	if s.Failure == nil {
+		return "failing: " + s.Problem + "; " + s.Remedy
+	}
+	return fmt.Sprintf("failing at %s UTC: %s", s.Failure.Time.UTC().Format(time.DateTime), s.Failure.Cause)
 }
 
 func describeRefusal(s *sync.Status, brief bool) string {
@@ -164,7 +171,10 @@ func describeRefusal(s *sync.Status, brief bool) string {
 	}
 	why := s.Refusal.Reason
 	// These reasons name a data file, which would make the rows of a lake wrap.
-	namingAFile := []sync.Cause{sync.DeletionVectors, sync.ColumnMapping, sync.TypeWidening}
+	namingAFile := []sync.Cause{
+		sync.DeletionVectors, sync.ColumnMapping, sync.TypeWidening,
+		sync.StoredType, sync.Calendar, sync.HiddenName, sync.FieldIDs,
+	}
 	if brief && slices.Contains(namingAFile, s.Refusal.Cause) {
 		why = string(s.Refusal.Cause)
 	}

@@ -28,14 +28,15 @@ func printSummary(w *terminal.Writer, r *result) {
 	w.Line(terminal.Green.Of("Published"), terminal.Text(what))
 	var lines fields
 	lines.add("Read", describeRead(plan))
+	lines.add("Footers", describeFooters(plan.Footers))
 	lines.add("Changed", summarize(plan, done))
 	own := r.folder() + "/" + layout.Own
 	manifests := r.folder() + "/" + layout.Manifests + "/"
-	if plan.Pinned || plan.Target.Format == ddl.Native {
+	if plan.Pinned || plan.Target.Format != ddl.Symlink {
 		own += "/" + targetName(plan.Target)
 		manifests = own + "/" + layout.Manifests + "/"
 	}
-	if plan.Target.Format != ddl.Native {
+	if plan.Target.Format == ddl.Symlink {
 		lines.add("Manifests", manifests+" (the lists of files that engines read)")
 	}
 	if plan.Target.Catalog == sync.File {
@@ -67,15 +68,40 @@ func describeRead(plan *sync.Plan) string {
 	return text
 }
 
+// describeFooters says which data files were held against the schema.
+func describeFooters(f *sync.Footers) string {
+	switch {
+	case f == nil || f.Files == 0:
+		return ""
+	case f.Sampled:
+		return fmt.Sprintf(
+			"a sample of %s of %s; verify --files reads all",
+			terminal.Number(f.Read),
+			terminal.Number(f.Files),
+		)
+	case f.Read < f.Files:
+		return fmt.Sprintf("%s read; earlier syncs judged the others", terminal.Number(f.Read))
+	}
+	return terminal.Number(f.Read) + " read, which is all of them"
+}
+
 func targetName(t sync.Target) string { return ddl.Name{Database: t.Database, Table: t.Table}.String() }
+
+// describeName adds a format that is not the default.
+func describeName(t sync.Target) string {
+	if t.Format == ddl.Symlink || t.Format == "" {
+		return targetName(t)
+	}
+	return fmt.Sprintf("%s (%s)", targetName(t), t.Format)
+}
 
 func describeTarget(plan *sync.Plan) string {
 	details := []string{string(plan.Target.Catalog) + " catalog"}
 	if plan.Target.CatalogID != "" {
 		details[0] += " of account " + plan.Target.CatalogID
 	}
-	if plan.Target.Format == ddl.Native {
-		details = append(details, "native")
+	if plan.Target.Format != ddl.Symlink {
+		details = append(details, string(plan.Target.Format))
 	}
 	if plan.Pinned {
 		details = append(details, "pinned")

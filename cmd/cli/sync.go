@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,8 @@ import (
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/inventory"
+	"github.com/deltasync/deltasync/internal/lake/migrate"
 	"github.com/deltasync/deltasync/internal/lake/terminal"
 	"github.com/deltasync/deltasync/sync"
 )
@@ -35,6 +38,7 @@ beside the live one. With --watch, it follows the tables until it is stopped.`,
 		Example: `  deltasync sync ./orders
   deltasync sync s3://lake/orders --database sales --dry-run
   deltasync sync s3://lake --recursive --config deltasync.yaml
+  deltasync sync s3://lake --recursive --adopt --dry-run
   deltasync sync s3://lake --recursive --watch 10s
   deltasync sync glue:sales.orders --timestamp yesterday --table orders_before`,
 		Args: someArguments,
@@ -54,7 +58,7 @@ beside the live one. With --watch, it follows the tables until it is stopped.`,
 	flags.BoolVar(&asked.DryRun, "dry-run", false, "print the plan and write nothing")
 	flags.Var(durationValue{&interval}, "watch", "sync again every `INTERVAL` until stopped, and log each change")
 	flags.BoolVar(&asked.Full, "full", false, "compare everything with the log, and mend any drift")
-	flags.Bool("adopt", false, "take over a catalog table made by hand for this Delta table")
+	flags.Bool("adopt", false, "take over the catalog table that reads this Delta table, whatever its name")
 	addServingFlags(cmd)
 	flags.String("grace", "", "keep a copy for this `DURATION` after its last use (default 1h)")
 	addChoice(cmd, "on-refusal", "`POLICY` for a refused table: freeze its rows (the default), or withdraw them",
@@ -78,22 +82,47 @@ func (a *app) syncOnce(cmd *cobra.Command, args []string, asked sync.Options) er
 	if err != nil {
 		return err
 	}
-	ctx, claimed := cmd.Context(), claims{}
+	ctx, claimed, migrating := cmd.Context(), claims{}, a.several && adopts(found.tables)
+	var report migrationReport
 	queueNamesakes(found.tables)
 	a.workThrough(ctx, found.tables, a.syncWork(cmd, found, asked), func(r *result) {
 		if clash := claimed.check(r); clash != nil {
 			r.Plan.Refusal = clash
 			r.end(ctx, clash)
 		}
+		if migrating {
+			r.Migration = migrationOf(r, r.match)
+		}
+		if migrating && asked.DryRun {
+			report.add(r)
+			r.shown = true
+			a.report(r, printNothing)
+			return
+		}
 		a.report(r, a.printSync)
 	})
+	if !migrating {
+		return nil
+	}
+	a.document.Totals = countResults(a.document.Results, func(r *result) string { return r.Migration.Outcome })
+	a.print(func(w *terminal.Writer) { report.print(w, a.document.Totals) })
 	return nil
 }
 
+func adopts(tables []table) bool {
+	return slices.ContainsFunc(tables, func(t table) bool {
+		return slices.ContainsFunc(t.jobs, func(job config.Job) bool { return job.Options.Adopt })
+	})
+}
+
 func (a *app) syncWork(cmd *cobra.Command, found *selection, asked sync.Options) work {
+	adopter := &migrate.Adopter{
+		Syncer: a.connector.Syncer, Glue: inventory.New(a.openCatalog), Database: found.settings.OnlyDatabase(),
+	}
+	byFlag := cmd.Flags().Changed("format")
 	return perJob(func(ctx context.Context, job config.Job, r *result) error {
-		err := a.sync(ctx, job, asked, r)
-		if err == nil && cmd.Flags().Changed("format") {
+		err := a.sync(ctx, adopter, withAsked(job, asked), r)
+		if err == nil && byFlag {
 			r.warn(whoFollows(r.Plan)...)
 		}
 		return err
@@ -115,15 +144,30 @@ func preparePin(cmd *cobra.Command, asked sync.Options) error {
 	return cmd.Flags().Set("format", string(ddl.Symlink))
 }
 
-// sync adds to a job's settings what only the command line can ask for.
-func (a *app) sync(ctx context.Context, job config.Job, asked sync.Options, r *result) error {
-	o := job.Options
+// withAsked adds to a job's settings what only the command line can ask for.
+func withAsked(job config.Job, asked sync.Options) config.Job {
+	o := &job.Options
 	o.Full, o.DryRun = asked.Full, asked.DryRun
 	o.Version, o.Timestamp = cmp.Or(asked.Version, o.Version), asked.Timestamp
+	return job
+}
+
+func (a *app) sync(ctx context.Context, adopter *migrate.Adopter, job config.Job, r *result) (err error) {
+	o, syncer := job.Options, a.connector.Syncer(r.Location, job.Access)
 	if o.Timestamp.After(time.Now()) {
 		r.warn(terminal.Time(o.Timestamp) + " UTC is in the future, so this pins the newest version")
 	}
-	err := a.runWithLease(ctx, r, o, a.connector.Syncer(r.Location, job.Access).Sync)
+	run := syncer.Sync
+	if o.Adopt {
+		r.match, err = adopter.Find(ctx, r.Location, job)
+		r.warn(r.match.Warnings...)
+		run = func(ctx context.Context, url string, o sync.Options) (*sync.Plan, error) {
+			return r.match.Sync(ctx, syncer, url, o)
+		}
+	}
+	if err == nil {
+		err = a.runWithLease(ctx, r, o, run)
+	}
 	if errors.Is(err, deltalog.ErrNotATable) && !a.several {
 		return fmt.Errorf("%w, or add --recursive for the tables below it", err)
 	}
@@ -143,10 +187,10 @@ func whoFollows(plan *sync.Plan) []string {
 	return nil
 }
 
-// operation is a Syncer's Sync or Unpublish.
+// operation is a call of a Syncer that takes the lease.
 type operation func(ctx context.Context, table string, o sync.Options) (*sync.Plan, error)
 
-// runWithLease runs a sync or an unpublish, and says so if it has to wait for the lease.
+// runWithLease runs an operation, and says so if it has to wait for the lease.
 func (a *app) runWithLease(ctx context.Context, r *result, o sync.Options, run operation) error {
 	if !a.several && !a.watching {
 		o.Progress = func(p sync.Progress) { a.console.Progress(describeProgress(p)) }

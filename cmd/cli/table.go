@@ -51,6 +51,13 @@ func (t table) folder() string {
 	return name
 }
 
+func (t table) is(other table) bool { return t.Location == other.Location }
+
+// holds reports whether a URL is t's, or lies under it.
+func (t table) holds(url string) bool {
+	return url == t.Location || strings.HasPrefix(url, t.Location+"/")
+}
+
 // below returns the table that was found at url, under t.
 func (t table) below(url string) table {
 	if url == t.Location {

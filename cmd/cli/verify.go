@@ -24,20 +24,23 @@ func (a *app) verifyCommand() *cobra.Command {
 		Use:   "verify TABLE...",
 		Short: "Check that what is published is exactly the newest version",
 		Long: `Compare the log with the real manifests, catalog table and partitions, and name
-each difference. It changes nothing, and exits 4 on drift, which sync --full mends.`,
+each difference. It changes nothing, and exits 4 on drift, which sync --full mends.
+With --recursive it also checks pins and other entries.`,
 		Example: `  deltasync verify s3://lake/orders
   deltasync verify s3://lake/orders --files --query --workgroup audit
   deltasync verify s3://lake --recursive`,
 		Args: someArguments,
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
-			return a.eachTable(cmd, args, perJob(func(ctx context.Context, job config.Job, r *result) error {
-				return a.verify(ctx, job, also, r)
-			}), printVerify)
+			verify := func(ctx context.Context, job config.Job, r *result) error { return a.verify(ctx, job, also, r) }
+			if isRecursive(cmd) && !cmd.Flags().Changed("table") && !cmd.Flags().Changed("format") {
+				return a.eachTable(cmd, args, a.perEntry(verify), printVerify)
+			}
+			return a.eachTable(cmd, args, perJob(a.keepingName(verify)), printVerify)
 		}),
 	}
 	addNamingFlags(cmd)
 	addRecursiveFlag(cmd)
-	cmd.Flags().BoolVar(&also.files, "files", false, "also check that every listed file exists")
+	cmd.Flags().BoolVar(&also.files, "files", false, "also check that every listed file exists, and judge every footer")
 	cmd.Flags().BoolVar(&also.query, "query", false,
 		"also count rows with Athena, and compare with the log's statistics")
 	addAthenaFlags(cmd)
@@ -46,7 +49,11 @@ each difference. It changes nothing, and exits 4 on drift, which sync --full men
 
 func (a *app) verify(ctx context.Context, job config.Job, also checks, r *result) error {
 	syncer := a.connector.Syncer(r.Location, job.Access)
-	plan, err := syncer.Verify(ctx, r.Location, job.Options.Target)
+	compare := syncer.Verify
+	if also.files {
+		compare = syncer.VerifyFooters
+	}
+	plan, err := compare(ctx, r.Location, job.Options.Target)
 	r.setPlan(plan)
 	if err != nil {
 		return err
@@ -64,6 +71,9 @@ func (a *app) verify(ctx context.Context, job config.Job, also checks, r *result
 		}
 	}
 	if len(differences(r)) > 0 {
+		if onlyLags(r) {
+			return errLag
+		}
 		return errDrift
 	}
 	return nil
@@ -104,6 +114,16 @@ func printVerify(w *terminal.Writer, r *result) {
 		}
 		return
 	}
+	if onlyLags(r) {
+		w.Linef(
+			"%s: %s is behind, and not damaged: it is exactly version %d, and the log is at %d. The next sync catches up.",
+			r.Name,
+			targetName(plan.Target),
+			plan.PreviousVersion,
+			plan.Version,
+		)
+		return
+	}
 	heading := fmt.Sprintf("%s: %s differs from version %d", r.Name, targetName(plan.Target), plan.Version)
 	w.Line(terminal.Bold.Of(heading + lastSynced(plan)))
 	w.Columns("  ", found)
@@ -118,7 +138,14 @@ func printVerify(w *terminal.Writer, r *result) {
 	w.Linef("%s. %s", terminal.Count(len(found), "difference"), remedy)
 }
 
+func onlyLags(r *result) bool {
+	return r.Plan.OnlyLag && len(r.MissingFiles) == 0 && (r.Rows == nil || r.Rows.Athena == r.Rows.Log)
+}
+
 func passedChecks(r *result) (text string) {
+	if footers := r.Plan.Footers; footers != nil && footers.Sampled {
+		text += "; of the footers it read " + describeFooters(footers)
+	}
 	if r.MissingFiles != nil {
 		text += "; every listed file exists"
 	}

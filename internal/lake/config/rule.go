@@ -97,6 +97,8 @@ func (l layer) named(found captures, url string) (Job, error) {
 		return Job{}, err
 	}
 	job := l.job()
+	// A table that was adopted or renamed keeps its name, unless the settings spell out another.
+	job.Options.KeepName = job.Options.Table == "" || len(placeholders(job.Options.Table)) > 0
 	job.Options.Database = found.fill(job.Options.Database)
 	job.Options.Table = found.fill(job.Options.Table)
 	return job, nil

@@ -33,6 +33,15 @@ type Database struct{ CatalogID, Name string }
 // DatabaseOf returns the database of a complete target.
 func DatabaseOf(t sync.Target) Database { return Database{t.CatalogID, t.Database} }
 
+// Distinct sorts databases, and leaves out repeats and those with no name.
+func Distinct(databases []Database) []Database {
+	databases = slices.DeleteFunc(databases, func(d Database) bool { return d.Name == "" })
+	slices.SortFunc(databases, func(a, b Database) int {
+		return cmp.Or(cmp.Compare(a.CatalogID, b.CatalogID), cmp.Compare(a.Name, b.Name))
+	})
+	return slices.Compact(databases)
+}
+
 // Inventory lists each database once, when it is first asked for. It is safe for concurrent use.
 type Inventory struct {
 	open      Opener

@@ -64,6 +64,6 @@ func (t Table) Within(folder string) bool {
 func (t Table) Options(o sync.Options) sync.Options {
 	o.Target = entry.Merge(t.Target, o.Target)
 	o.Catalog = cmp.Or(o.Catalog, sync.Glue)
-	o.Version = t.Pin
+	o.Version, o.KeepName = t.Pin, false
 	return o
 }

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/inventory"
+	"github.com/deltasync/deltasync/sync"
+)
+
+func (a *app) moveCommand() *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "move OLD NEW",
+		Short: "Point a table's catalog tables at the folder that it moved to",
+		Long: `After a Delta table was moved or copied from OLD to NEW, point its tables in Glue
+at NEW. Each is updated in place, so it keeps its name and its grants. No data is
+moved. If it is cut short, run it again.`,
+		Example: `  aws s3 sync s3://lake/orders s3://lake/sales/orders
+  deltasync move s3://lake/orders s3://lake/sales/orders`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return errors.New("move takes the table's old location and its new one")
+			}
+			return nil
+		},
+		RunE: a.run(func(cmd *cobra.Command, args []string) error {
+			found, err := a.findUnnamed(cmd, args)
+			if err != nil {
+				return err
+			}
+			old, now := found.named[0], found.named[len(found.named)-1]
+			if old.Location == now.Location && old.inGlue == nil {
+				return usagef("OLD and NEW are the same folder")
+			}
+			do := func(ctx context.Context, t table) []*result { return a.move(ctx, cmd, found, old, t, dryRun) }
+			a.workThrough(cmd.Context(), []table{now}, do, func(r *result) { a.report(r, a.printRename) })
+			return nil
+		}),
+	}
+	addSearchFlags(cmd, "move")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the plan and write nothing")
+	addServingFlags(cmd)
+	addWriteFlags(cmd)
+	addAthenaFlags(cmd)
+	return cmd
+}
+
+// move also takes the tables that point at the new folder already, since a move that was cut short leaves those.
+func (a *app) move(ctx context.Context, cmd *cobra.Command, found *selection, old, now table, dryRun bool) []*result {
+	tables, err := a.oursInGlue(ctx, cmd, found.settings, old)
+	if err != nil {
+		return []*result{newResult(old).end(ctx, err)}
+	}
+	at := func(t table) []inventory.Table {
+		return slices.DeleteFunc(
+			slices.Clone(tables),
+			func(in inventory.Table) bool { return in.Location != t.Location },
+		)
+	}
+	moving := at(old)
+	if len(moving) == 0 {
+		moving = at(now)
+	}
+	if len(moving) == 0 {
+		err := errors.New("deltasync keeps no table in Glue for it; check the path, --database and --region")
+		return []*result{newResult(old).end(ctx, err)}
+	}
+	settings := now.jobs
+	now.jobs = nil
+	for _, t := range moving {
+		now.jobs = append(now.jobs, jobFor(t, settings))
+	}
+	return perJob(func(ctx context.Context, job config.Job, r *result) error {
+		syncer := a.connector.Syncer(r.Location, job.Access)
+		job.Options.DryRun = dryRun
+		return a.runWithLease(
+			ctx,
+			r,
+			job.Options,
+			func(ctx context.Context, url string, o sync.Options) (*sync.Plan, error) {
+				done, err := syncer.Move(ctx, old.Location, url, o)
+				r.Replaced = done.Replaced
+				return done.Plan, err
+			},
+		)
+	})(ctx, now)
+}

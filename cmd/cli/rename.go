@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/published"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
+	"github.com/deltasync/deltasync/sync"
+)
+
+func (a *app) renameCommand() *cobra.Command {
+	var asked sync.Options
+	var to sync.Target
+	var from string
+	cmd := &cobra.Command{
+		Use:   "rename TABLE --table NEW",
+		Short: "Publish a table under a new name, then drop the old one",
+		Long: `Publish a table under a new name, with the parameters and comments that it has,
+and only then drop the old one. Grants belong to a name, so give them again.
+Later syncs and the Lambda keep to the new name. If it is cut short, run it again.`,
+		Example: `  deltasync rename s3://lake/orders --table purchases --dry-run
+  deltasync rename glue:sales.orders --database archive --table orders_2024`,
+		Args: oneArgument,
+		RunE: a.run(func(cmd *cobra.Command, args []string) error {
+			to.Database, to.Table = strings.TrimSpace(to.Database), strings.TrimSpace(to.Table)
+			if to.Database == "" && to.Table == "" {
+				return usagef("give the new name with --table, --database or both")
+			}
+			found, err := a.findUnnamed(cmd, args)
+			if err != nil {
+				return err
+			}
+			do := func(ctx context.Context, t table) []*result {
+				t.jobs = []config.Job{jobToRename(cmd, t, from)}
+				return perJob(func(ctx context.Context, job config.Job, r *result) error {
+					return a.rename(ctx, job, to, asked, r)
+				})(ctx, t)
+			}
+			a.workThrough(cmd.Context(), found.named, do, func(r *result) { a.report(r, a.printRename) })
+			return nil
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&to.Table, "table", "", "the new table `NAME`")
+	flags.StringVar(&to.Database, "database", "", "the new database `NAME` (default: the one that it is in)")
+	flags.StringVar(&from, "from", "", "rename the pin or entry `[DATABASE.]NAME`, not the live table")
+	flags.BoolVar(&asked.DryRun, "dry-run", false, "print the plan and write nothing")
+	flags.BoolVar(&asked.KeepTable, "keep-table", false, "hand the old catalog table back, and do not drop it")
+	flags.Bool("adopt", false, "take over a table of the new name that was made by hand for this Delta table")
+	addCatalogFlags(cmd)
+	addServingFlags(cmd)
+	addWriteFlags(cmd)
+	addAthenaFlags(cmd)
+	return cmd
+}
+
+// jobToRename names the entry by the command line alone. The settings may already have its new name.
+func jobToRename(cmd *cobra.Command, t table, from string) config.Job {
+	if t.inGlue != nil && from == "" {
+		return t.jobs[0]
+	}
+	flag, _ := cmd.Flags().GetString("format")
+	format := ddl.Format(strings.ToLower(strings.TrimSpace(flag)))
+	job := published.Closest(t.jobs, cmp.Or(format, ddl.Symlink))
+	name, ok := parseName(from)
+	if !ok {
+		name.Table = from
+	}
+	job.Options.Database, job.Options.Table, job.Options.Format = name.Database, name.Table, format
+	return job
+}
+
+func (a *app) rename(ctx context.Context, job config.Job, to sync.Target, asked sync.Options, r *result) error {
+	o := job.Options
+	o.DryRun, o.KeepTable = asked.DryRun, asked.KeepTable
+	syncer := a.connector.Syncer(r.Location, job.Access)
+	return a.runWithLease(ctx, r, o, func(ctx context.Context, url string, o sync.Options) (*sync.Plan, error) {
+		done, err := syncer.Rename(ctx, url, to, o)
+		r.Replaced = done.Replaced
+		return done.Plan, err
+	})
+}
+
+func (a *app) printRename(w *terminal.Writer, r *result) {
+	switch {
+	case r.Error != nil:
+	case r.DryRun:
+		a.printPlan(w, r, fmt.Sprintf("would publish version %d as %s%s",
+			r.Plan.Version, describeTarget(r.Plan), describeReplaced(r, "drop", "hand back")))
+	default:
+		w.Linef("%s: published version %d as %s%s.",
+			r.Name, r.Plan.Version, targetName(r.Plan.Target), describeReplaced(r, "dropped", "handed back"))
+	}
+}
+
+func describeReplaced(r *result, dropped, handedBack string) string {
+	switch old := r.Replaced; {
+	case old == nil:
+		return ""
+	case old.HandedBack:
+		return ", and then " + handedBack + " " + targetName(old.Target)
+	default:
+		return ", and then " + dropped + " " + targetName(old.Target)
+	}
+}

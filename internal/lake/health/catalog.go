@@ -1,0 +1,98 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/deltasync/deltasync/internal/lake/inventory"
+	"github.com/deltasync/deltasync/storage"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// joinCatalog gives each table the tables in Glue that read it. It returns the
+// tables under the folders that only the catalog knows of.
+func (c *check) joinCatalog(ctx context.Context, folders []string, tables []*table) (unlisted []*table) {
+	byURL := map[string]*table{}
+	for _, t := range tables {
+		byURL[t.url] = t
+	}
+	for _, found := range c.searchCatalog(ctx, folders, tables) {
+		t := byURL[found.Location]
+		if t == nil && found.Ours && slices.ContainsFunc(folders, found.Within) && c.Rules.Serves(found.Location) {
+			t = c.newTable(found.Location)
+			byURL[t.url] = t
+			unlisted = append(unlisted, t)
+		}
+		if t != nil {
+			t.inGlue = append(t.inGlue, found)
+		}
+	}
+	return unlisted
+}
+
+// searchCatalog must be able to list the databases in which something is published. The others are a bonus.
+func (c *check) searchCatalog(ctx context.Context, folders []string, tables []*table) []inventory.Table {
+	glue := inventory.New(c.Syncer("", c.Rules.Access("")).OpenCatalog)
+	databases, inUse := databasesOf(tables)
+	defaults := c.Rules.Defaults()
+	usesGlue := func(folder string) bool {
+		return defaults.Catalog != sync.File && (defaults.Catalog != "" || !storage.IsLocal(folder))
+	}
+	if slices.ContainsFunc(folders, usesGlue) {
+		databases = append(databases, c.otherDatabases(ctx, glue)...)
+	}
+	databases = inventory.Distinct(databases)
+	found, _ := glue.Search(ctx, databases)
+	var skipped error
+	for _, database := range databases {
+		switch _, err := glue.Tables(ctx, database); {
+		case err != nil && inUse[database]:
+			c.report.Add(Problem{Location: "glue:" + database.Name, Cause: Unreadable, Reason: err.Error()})
+		case skipped == nil:
+			skipped = err
+		}
+	}
+	c.warnOfUnsearched(skipped)
+	return found
+}
+
+// otherDatabases returns those in which all of our tables may have lost their Delta tables.
+func (c *check) otherDatabases(ctx context.Context, glue *inventory.Inventory) []inventory.Database {
+	defaults := c.Rules.Defaults()
+	databases := []inventory.Database{inventory.DatabaseOf(defaults)}
+	if !c.AllDatabases {
+		return databases
+	}
+	all, err := glue.Databases(ctx, defaults.CatalogID)
+	c.warnOfUnsearched(err)
+	return append(databases, all...)
+}
+
+func databasesOf(tables []*table) (databases []inventory.Database, inUse map[inventory.Database]bool) {
+	inUse = map[inventory.Database]bool{}
+	for _, t := range tables {
+		for _, e := range t.entries {
+			if database := inventory.DatabaseOf(e.Target); e.Target.Catalog != sync.File {
+				databases = append(databases, database)
+				inUse[database] = inUse[database] || e.Published
+			}
+		}
+	}
+	return databases, inUse
+}
+
+func (c *check) warnOfUnsearched(err error) {
+	if err != nil {
+		c.report.Warnings = append(c.report.Warnings,
+			fmt.Sprintf("not all of the catalog was searched for tables whose Delta table has gone: %v", err))
+	}
+}
+
+// findInGlue returns the first table in Glue that reads t and meets a condition, or nil.
+func (t *table) findInGlue(meets func(inventory.Table) bool) *inventory.Table {
+	if i := slices.IndexFunc(t.inGlue, meets); i >= 0 {
+		return &t.inGlue[i]
+	}
+	return nil
+}

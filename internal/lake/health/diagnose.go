@@ -1,0 +1,148 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/deltasync/deltasync/internal/lake/inventory"
+	"github.com/deltasync/deltasync/internal/lake/published"
+	"github.com/deltasync/deltasync/internal/lake/terminal"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// diagnose finds the problems of a table that exists.
+func (c *check) diagnose(ctx context.Context, t *table) error {
+	if t.gone {
+		return nil
+	}
+	// A catalog table that no state accounts for explains what else is wrong with its kind of entry.
+	strays := slices.DeleteFunc(slices.Clone(t.inGlue), func(found inventory.Table) bool {
+		return !found.Ours || slices.ContainsFunc(t.entries, func(e entry) bool { return e.accountsFor(found) })
+	})
+	for _, stray := range strays {
+		t.add(c.diagnoseStray(ctx, t, stray))
+	}
+	for _, e := range t.entries {
+		explained := func(stray inventory.Table) bool { return stray.Is(e.Target) || stray.Live() && e.Live() }
+		if !slices.ContainsFunc(strays, explained) && t.wants(e) {
+			t.add(c.diagnoseEntry(ctx, t, e))
+		}
+	}
+	return nil
+}
+
+func (t *table) add(p *Problem) {
+	if p != nil {
+		t.problems = append(t.problems, *p)
+	}
+}
+
+// accountsFor also goes for a first sync that is under way.
+func (e entry) accountsFor(found inventory.Table) bool {
+	return found.Is(e.Target) && (e.Published || e.status.Syncing || e.status.Dirty || e.status.Refusal != nil)
+}
+
+// wants is false for a live table that no setting asks for, of a table that is served in another format.
+func (t *table) wants(e entry) bool {
+	follows := func(other entry) bool { return other.Published && other.Options.Version == nil && !other.Live() }
+	return e.Published || e.Options.Format != "" || !slices.ContainsFunc(t.entries, follows)
+}
+
+func (c *check) diagnoseStray(ctx context.Context, t *table, stray inventory.Table) *Problem {
+	job := published.Closest(t.jobs, stray.Target.Format)
+	job.Options = stray.Options(job.Options)
+	e := entry{Entry: published.Entry{Job: job, Target: job.Options.Target}}
+	if live := t.live(); live != nil && stray.Live() {
+		p := t.problem(
+			e,
+			SecondName,
+			"it is marked as the live table, but syncs keep only %s current",
+			name(live.Target),
+		)
+		p.Remedy = fmt.Sprintf(
+			"drop %s if nobody uses it, or put it in the place of %s",
+			stray.Name(),
+			name(live.Target),
+		)
+		p.Command = t.rename(e.Target)
+		return p
+	}
+	p := t.problem(e, StateLost, "its state is gone, so no sync knows of it")
+	if stray.Live() {
+		p.Command = append(p.Command, "--adopt") // The name then outranks the one that rules give.
+	}
+	return c.foresee(ctx, t, e, p)
+}
+
+// live returns the live table, if it is published.
+func (t *table) live() *entry {
+	if len(t.entries) > 0 && t.entries[0].Live() && t.entries[0].Published {
+		return &t.entries[0]
+	}
+	return nil
+}
+
+func (c *check) diagnoseEntry(ctx context.Context, t *table, e entry) *Problem {
+	s := e.status
+	switch waited := time.Since(s.PendingSince); {
+	case s.Refusal != nil:
+		return c.foresee(ctx, t, e, t.problem(e, Refused, "the last sync was refused: %s", s.Refusal.Reason))
+	case s.Syncing && (s.PendingSince.IsZero() || waited <= c.MaxLag):
+		return nil
+	case s.Failure != nil:
+		when := s.Failure.Time.UTC().Format(time.DateTime)
+		return c.foresee(
+			ctx,
+			t,
+			e,
+			t.problem(e, Failing, "the last sync, at %s UTC, failed: %s", when, s.Failure.Cause),
+		)
+	case s.PublishedVersion == sync.NoVersion:
+		return c.diagnoseUnpublished(ctx, t, e)
+	case s.Unchecked != "":
+		return &Problem{Location: t.url, Target: e.Target, Cause: Unreadable, Reason: s.Unchecked}
+	case s.Fault == sync.FilesVacuumed:
+		return t.vacuumed(e, s.Problem)
+	case s.Fault == sync.PartitionsRejected:
+		return t.problem(e, Failing, "%s", s.Problem)
+	case s.Fault != "":
+		return c.foresee(ctx, t, e, t.drifted(e, s.Problem))
+	case s.Lag > 0 && waited > c.MaxLag:
+		return c.foresee(ctx, t, e, t.problem(e, Behind, "%s", describeLag(s)))
+	}
+	return c.audit(ctx, t, e)
+}
+
+func describeLag(s sync.Status) string {
+	text := fmt.Sprintf("it serves version %d of %d", s.PublishedVersion, s.DeltaVersion)
+	if s.PendingSince.IsZero() {
+		return text
+	}
+	return text + ", and a commit has waited for " + terminal.Duration(time.Since(s.PendingSince))
+}
+
+func (c *check) diagnoseUnpublished(ctx context.Context, t *table, e entry) *Problem {
+	if e.Published {
+		return c.foresee(ctx, t, e, t.problem(e, NotPublished, "the Delta table was recreated after its last sync"))
+	}
+	theirs := t.findInGlue(
+		func(found inventory.Table) bool { return !found.Ours && found.Target.Format == e.Target.Format },
+	)
+	if theirs == nil || e.status.Pinned || e.Live() && t.live() != nil {
+		return c.foresee(ctx, t, e, t.problem(e, NotPublished, "no sync has published it"))
+	}
+	return c.proposeAdoption(ctx, t, e, *theirs)
+}
+
+func (c *check) proposeAdoption(ctx context.Context, t *table, e entry, theirs inventory.Table) *Problem {
+	e.Options = theirs.Options(e.Options)
+	e.Options.Adopt, e.Target = true, e.Options.Target
+	return c.foresee(
+		ctx,
+		t,
+		e,
+		t.problem(e, NotPublished, "someone else made this table, and no sync keeps it current"),
+	)
+}

@@ -1,0 +1,184 @@
+// Package health finds the tables of a lake that need someone, each with the cause and a remedy.
+//
+// It looks from both sides. The bucket shows what is behind, refused or was never published, and
+// the catalog shows what has lost its Delta table or its state. It writes nothing.
+package health
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/inventory"
+	"github.com/deltasync/deltasync/internal/lake/published"
+	"github.com/deltasync/deltasync/internal/panics"
+	"github.com/deltasync/deltasync/internal/table/source"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// DefaultMaxLag is far longer than the Lambda takes to follow a commit.
+const DefaultMaxLag = 15 * time.Minute
+
+const (
+	// tablesAtOnce can be high, since a healthy table takes only a few small requests.
+	tablesAtOnce      = 48
+	defaultFullAtOnce = 8
+)
+
+// Checker checks lakes.
+type Checker struct {
+	Syncer func(url string, access config.Access) *sync.Syncer
+	Rules  *config.Config
+	// MaxLag is how long a commit may wait to be published.
+	MaxLag time.Duration
+	// FullAtOnce is how many tables' files may be in memory at once, to find a cause or to check a pin.
+	FullAtOnce int
+	// AllDatabases also searches the databases that no table or setting names.
+	AllDatabases bool
+	// Progress, if set, is told of each table that has been looked at, by any goroutine.
+	Progress func(url string)
+}
+
+// check is one run of a Checker.
+type check struct {
+	*Checker
+	full   *semaphore.Weighted
+	report Report
+}
+
+// table is a Delta table, as far as the check has come with it.
+type table struct {
+	url     string
+	syncer  *sync.Syncer
+	jobs    []config.Job
+	entries []entry
+	// inGlue is the tables in Glue that read it, whoever made them.
+	inGlue   []inventory.Table
+	gone     bool
+	problems []Problem
+}
+
+// entry is a catalog table with its status.
+type entry struct {
+	published.Entry
+	status sync.Status
+}
+
+// Check examines the tables at the URLs, and those that the catalog knows of under
+// the folders. A URL may be of a table that has gone. The error is the context's.
+func (c *Checker) Check(ctx context.Context, folders, urls []string) (*Report, error) {
+	run := &check{Checker: c, full: semaphore.NewWeighted(int64(cmp.Or(c.FullAtOnce, defaultFullAtOnce)))}
+	run.report.Totals.Causes = map[Cause]int{}
+	var tables []*table
+	for _, url := range slices.Compact(slices.Sorted(slices.Values(urls))) {
+		tables = append(tables, run.newTable(url))
+	}
+	each(ctx, tables, run.read)
+	unlisted := run.joinCatalog(ctx, folders, tables)
+	each(ctx, unlisted, run.read)
+	tables = append(tables, unlisted...)
+
+	each(ctx, tables, run.diagnose)
+	tables = run.traceGone(ctx, tables)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	for _, t := range tables {
+		if t.gone && len(t.problems) == 0 {
+			run.report.Absent = append(run.report.Absent, t.url)
+		} else {
+			run.report.Add(t.problems...)
+		}
+	}
+	return &run.report, nil
+}
+
+// inTurn does work that holds a table's files in memory.
+func (c *check) inTurn(ctx context.Context, work func() error) error {
+	if err := c.full.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.full.Release(1)
+	return work()
+}
+
+func (c *check) newTable(url string) *table {
+	return &table{url: url, syncer: c.Syncer(url, c.Rules.Access(url))}
+}
+
+// each takes a step for every table that has no problem yet. An error is that table's problem.
+func each(ctx context.Context, tables []*table, step func(context.Context, *table) error) {
+	var workers errgroup.Group
+	workers.SetLimit(tablesAtOnce)
+	for _, t := range tables {
+		if len(t.problems) > 0 || ctx.Err() != nil {
+			continue
+		}
+		guarded := func() (err error) {
+			defer panics.AsError(&err)
+			return step(ctx, t)
+		}
+		workers.Go(func() error {
+			if err := guarded(); err != nil {
+				t.problems = append(t.problems, t.failure(err))
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait()
+}
+
+// read finds a table's entries and their status, or that it has gone.
+func (c *check) read(ctx context.Context, t *table) error {
+	if c.Progress != nil {
+		defer c.Progress(t.url)
+	}
+	resolved, err := c.Rules.Resolve(t.url)
+	if err != nil {
+		return err
+	}
+	t.jobs = resolved.Jobs
+	entries, err := published.Entries(ctx, t.syncer.Store, t.url, t.jobs)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		t.entries = append(t.entries, entry{Entry: e})
+	}
+	err = c.readStatus(ctx, t)
+	if !errors.Is(err, deltalog.ErrNotATable) {
+		return err
+	}
+	gone, goneErr := source.Gone(ctx, t.syncer.Store, t.url)
+	t.gone = gone
+	if gone {
+		return nil
+	}
+	return cmp.Or(goneErr, err)
+}
+
+func (c *check) readStatus(ctx context.Context, t *table) (err error) {
+	for i := 0; i < len(t.entries) && err == nil; i++ {
+		e := &t.entries[i]
+		read := func() error {
+			rows, err := t.syncer.Status(ctx, t.url, e.Target)
+			if err == nil {
+				e.status = rows[0]
+			}
+			return err
+		}
+		if e.Options.Version != nil {
+			err = c.inTurn(ctx, read) // A pin's status looks for each of its files.
+		} else {
+			err = read()
+		}
+	}
+	return err
+}

@@ -1,0 +1,77 @@
+package health
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/deltasync/deltasync/sync"
+)
+
+// Cause is the kind of a problem.
+type Cause string
+
+// The causes, which docs/lake.md describes.
+const (
+	NotPublished Cause = "not published"
+	Behind       Cause = "behind"
+	Refused      Cause = "refused"
+	Failing      Cause = "failing"
+	Drifted      Cause = "drifted"
+	StateLost    Cause = "state lost"
+	SecondName   Cause = "second name"
+	Vacuumed     Cause = "vacuumed"
+	Moved        Cause = "moved"
+	Deleted      Cause = "deleted"
+	// Unreadable is a table or database that the check itself could not look at.
+	Unreadable Cause = "unreadable"
+)
+
+// Causes lists every cause.
+var Causes = []Cause{
+	NotPublished, Behind, Refused, Failing, Drifted, StateLost, SecondName, Vacuumed, Moved, Deleted, Unreadable,
+}
+
+// Problem is what is wrong with one catalog table of a Delta table.
+type Problem struct {
+	// Location is the Delta table's URL, or glue:DATABASE for a database that cannot be listed.
+	Location string      `json:"-"`
+	Target   sync.Target `json:"target,omitzero"`
+	Cause    Cause       `json:"cause"`
+	Reason   string      `json:"reason"`
+	// Remedy is what a person has to do or to weigh first, if anything.
+	Remedy string `json:"remedy,omitempty"`
+	// Command then mends the problem, if one can. It never drops or empties a table that someone else made.
+	Command []string `json:"command,omitempty"`
+}
+
+// Totals counts Delta tables. One with several problems counts under the cause of its first.
+type Totals struct {
+	Tables    int           `json:"tables"`
+	Healthy   int           `json:"healthy"`
+	Unhealthy int           `json:"unhealthy"`
+	Causes    map[Cause]int `json:"causes"`
+}
+
+// Report is the outcome of a check.
+type Report struct {
+	// Problems is in order of location.
+	Problems []Problem
+	Totals   Totals
+	// Absent is the URLs at which there is no table, and for which the catalog has none either.
+	Absent []string
+	// Warnings say what the check could not search.
+	Warnings []string
+}
+
+// Add counts a table with its problems.
+func (r *Report) Add(problems ...Problem) {
+	r.Totals.Tables++
+	if len(problems) == 0 {
+		r.Totals.Healthy++
+		return
+	}
+	r.Totals.Unhealthy++
+	r.Totals.Causes[problems[0].Cause]++
+	r.Problems = append(r.Problems, problems...)
+	slices.SortStableFunc(r.Problems, func(a, b Problem) int { return cmp.Compare(a.Location, b.Location) })
+}

@@ -1,0 +1,149 @@
+// Package migrate finds the table that a Delta table already has in Glue, whatever its name, and takes it over.
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/inventory"
+	"github.com/deltasync/deltasync/internal/lake/published"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/table/source"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// Adopter is safe for concurrent use. It lists the catalog once for all tables.
+type Adopter struct {
+	Syncer func(url string, access config.Access) *sync.Syncer
+	Glue   *inventory.Inventory
+	// Database, if set, is the only one to search.
+	Database string
+}
+
+// Match is what the catalog has for one job.
+type Match struct {
+	// Table is the one to take over, if any. If its Location is another, the Delta table has moved from there.
+	Table *inventory.Table
+	// Warnings name the tables that read the Delta table and are left as they are.
+	Warnings []string
+}
+
+// Find looks for the table of a job that has none yet. It refuses to choose among several.
+func (a *Adopter) Find(ctx context.Context, url string, job config.Job) (Match, error) {
+	o := job.Options
+	if !o.KeepName || o.Version != nil || !o.Timestamp.IsZero() {
+		return Match{}, nil // The name was spelled out.
+	}
+	e, err := published.Of(ctx, a.Syncer(url, job.Access).Store, url, job)
+	if err != nil || e.Target.Catalog == sync.File {
+		return Match{}, err
+	}
+	var m Match
+	all, err := a.search(ctx, e.Target)
+	if err != nil {
+		m.Warnings = append(m.Warnings, fmt.Sprintf("it may have a table that could not be searched for: %v", err))
+	}
+	readers := filter(all, func(t inventory.Table) bool { return t.Location == url && t.Pin == nil })
+	if !e.Published {
+		m.Table, err = a.choose(ctx, url, e, readers, all)
+		if err != nil {
+			return m, err
+		}
+	}
+	for _, t := range readers {
+		if !t.Ours && (m.Table == nil || !t.Is(m.Table.Target)) {
+			m.Warnings = append(m.Warnings,
+				fmt.Sprintf("%s (%s) reads it too, and is not kept current", t.Name(), t.Target.Format))
+		}
+	}
+	return m, nil
+}
+
+// search returns what it could list, together with any error.
+func (a *Adopter) search(ctx context.Context, wanted sync.Target) ([]inventory.Table, error) {
+	databases := []inventory.Database{inventory.DatabaseOf(wanted)}
+	var listing error
+	if a.Database == "" {
+		var all []inventory.Database
+		all, listing = a.Glue.Databases(ctx, wanted.CatalogID)
+		databases = inventory.Distinct(append(databases, all...))
+	}
+	tables, err := a.Glue.Search(ctx, databases)
+	return tables, cmp.Or(listing, err)
+}
+
+func (a *Adopter) choose(
+	ctx context.Context, url string, e published.Entry, readers, all []inventory.Table,
+) (*inventory.Table, error) {
+	candidates := filter(readers, func(t inventory.Table) bool { return t.Target.Format == e.Target.Format })
+	if len(candidates) == 0 {
+		return a.findMoved(ctx, url, e, all)
+	}
+	preferences := []func(inventory.Table) bool{
+		func(t inventory.Table) bool { return t.Ours },
+		func(t inventory.Table) bool { return t.Target.Database == e.Target.Database },
+		func(t inventory.Table) bool { return t.Target.Table == e.Target.Table },
+	}
+	for _, preferred := range preferences {
+		if some := filter(candidates, preferred); len(some) > 0 {
+			candidates = some
+		}
+	}
+	if len(candidates) == 1 {
+		return &candidates[0], nil
+	}
+	var names []string
+	for _, t := range candidates {
+		names = append(names, t.Name().String())
+	}
+	reason := fmt.Sprintf("%s all read it, and only one can be kept current", strings.Join(names, ", "))
+	return nil, refusal.New(refusal.NotOurs, reason, "choose it with sync glue:DATABASE.TABLE --adopt")
+}
+
+// findMoved returns our table of a Delta table with the same id, if that one has gone.
+func (a *Adopter) findMoved(
+	ctx context.Context,
+	url string,
+	e published.Entry,
+	all []inventory.Table,
+) (*inventory.Table, error) {
+	ours := filter(
+		all,
+		func(t inventory.Table) bool { return t.Ours && t.Pin == nil && t.Target.Format == e.Target.Format },
+	)
+	if len(ours) == 0 {
+		return nil, nil
+	}
+	snapshot, err := deltalog.New(a.Syncer(url, e.Access).Store, url).Snapshot(ctx, deltalog.Latest, 0)
+	if err != nil {
+		return nil, refusal.Or(err)
+	}
+	for _, t := range filter(ours, func(t inventory.Table) bool { return t.TableID == snapshot.Metadata.ID }) {
+		// A folder that cannot be listed is not known to be gone.
+		if gone, _ := source.Gone(ctx, a.Syncer(t.Location, e.Access).Store, t.Location); gone {
+			return &t, nil
+		}
+	}
+	return nil, nil
+}
+
+// Sync takes over the table that was found, if any, and syncs the Delta table at url.
+func (m Match) Sync(ctx context.Context, syncer *sync.Syncer, url string, o sync.Options) (*sync.Plan, error) {
+	if m.Table != nil {
+		o = m.Table.Options(o)
+	}
+	if m.Table == nil || m.Table.Location == url {
+		return syncer.Adopt(ctx, url, o)
+	}
+	moved, err := syncer.Move(ctx, m.Table.Location, url, o)
+	return moved.Plan, err
+}
+
+func filter(tables []inventory.Table, keep func(inventory.Table) bool) []inventory.Table {
+	return slices.DeleteFunc(slices.Clone(tables), func(t inventory.Table) bool { return !keep(t) })
+}
