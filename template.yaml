@@ -46,7 +46,7 @@ Parameters:
   Materialize:
     Type: String
     Default: ""
-    Description: Serve deletion vectors, column mapping and widened types through plain copies. Empty means false.
+    Description: Serve deletion vectors, column mapping and widened types through plain copies. Empty leaves each table as it was last synced.
     AllowedValues: ["", "true", "false"]
   Strict:
     Type: String
@@ -81,6 +81,21 @@ Parameters:
     Description: The ARN of the KMS key that encrypts the bucket. The function reads and writes with it.
     AllowedPattern: "(arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/[a-z0-9-]+)?"
     ConstraintDescription: must be a key's ARN, not an alias or a bare id
+  SseS3:
+    Type: String
+    Default: ""
+    Description: Ask for AES256 encryption in every write, as some bucket policies require. Empty means false.
+    AllowedValues: ["", "true", "false"]
+  BucketOwnerFullControl:
+    Type: String
+    Default: ""
+    Description: Give every write the ACL bucket-owner-full-control, as some bucket policies require. Empty means false.
+    AllowedValues: ["", "true", "false"]
+  RequesterPays:
+    Type: String
+    Default: ""
+    Description: Accept the charges of a Requester Pays bucket. Empty means false.
+    AllowedValues: ["", "true", "false"]
   Workgroup:
     Type: String
     Default: ""
@@ -130,11 +145,19 @@ Parameters:
     AllowedPattern: "(arn:[a-z-]+:iam::.+)?"
     ConstraintDescription: must be a managed policy's ARN
 
+Rules:
+  OneKindOfEncryption:
+    RuleCondition: !Equals [!Ref SseS3, "true"]
+    Assertions:
+      - Assert: !Equals [!Ref KmsKeyId, ""]
+        AssertDescription: Give SseS3 or KmsKeyId, whichever the bucket requires, but not both.
+
 Conditions:
   HasDatabase: !Not [!Equals [!Ref Database, ""]]
   HasConfig: !Not [!Equals [!Ref ConfigUrl, ""]]
   HasCatalogId: !Not [!Equals [!Ref CatalogId, ""]]
   HasKey: !Not [!Equals [!Ref KmsKeyId, ""]]
+  SetsAcl: !Equals [!Ref BucketOwnerFullControl, "true"]
   HasWorkgroup: !Not [!Equals [!Ref Workgroup, ""]]
   HasOutputLocation: !Not [!Equals [!Ref OutputLocation, ""]]
   HasTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
@@ -253,6 +276,9 @@ Resources:
           DELTASYNC_GRACE: !Ref Grace
           DELTASYNC_CATALOG_ID: !Ref CatalogId
           DELTASYNC_KMS_KEY_ID: !Ref KmsKeyId
+          DELTASYNC_SSE_S3: !Ref SseS3
+          DELTASYNC_BUCKET_OWNER_FULL_CONTROL: !Ref BucketOwnerFullControl
+          DELTASYNC_REQUESTER_PAYS: !Ref RequesterPays
           DELTASYNC_WORKGROUP: !Ref Workgroup
           DELTASYNC_OUTPUT_LOCATION: !Ref OutputLocation
       Events:
@@ -293,13 +319,18 @@ Resources:
                 Effect: Allow
                 Action: [s3:ListBucket, s3:ListBucketMultipartUploads]
                 Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}
+              # That takes in data files, whose footers every sync judges.
               - Sid: ReadTables
                 Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*
               - Sid: WriteOwnFolders
                 Effect: Allow
-                Action: [s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
+                Action:
+                  - s3:PutObject
+                  - s3:DeleteObject
+                  - s3:AbortMultipartUpload
+                  - !If [SetsAcl, s3:PutObjectAcl, !Ref AWS::NoValue]
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*/_symlink_format_manifest/*
                   - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*/_deltasync/*
@@ -310,6 +341,7 @@ Resources:
                 Action:
                   - glue:CreateDatabase
                   - glue:GetTable
+                  - glue:GetTables
                   - glue:CreateTable
                   - glue:UpdateTable
                   - glue:GetPartitionIndexes

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/deltasync/deltasync/internal/aws/awsconfig"
-	"github.com/deltasync/deltasync/internal/lake/connect"
 	"github.com/deltasync/deltasync/internal/lake/queue"
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
@@ -30,7 +28,7 @@ func deploy(t *testing.T, env map[string]string) *deployment {
 	d := &deployment{Server: awstest.New(t)}
 	d.Setenv(t)
 	d.SQS.CreateQueue(queueName)
-	d.handler = newHandler(connect.New(awsconfig.Options{}), func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(&d.output, nil)))
+	d.handler = newHandler(func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(&d.output, nil)))
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(d.output.String())
@@ -66,6 +64,16 @@ func (d *deployment) deliver(t *testing.T, body string) {
 	d.SQS.Send(queueName, body)
 	d.poll(t)
 	expect(t, "messages left", d.SQS.Messages(queueName))
+}
+
+// outcomes returns the outcome and the cause in each line of the log that has them.
+func (d *deployment) outcomes(t *testing.T) (all []string) {
+	for _, l := range parseLog(t, d.output.String()) {
+		if l.Outcome != "" {
+			all = append(all, l.Outcome+" "+l.Cause)
+		}
+	}
+	return all
 }
 
 func (d *deployment) load(t *testing.T, table, fixture string) {
@@ -147,11 +155,7 @@ func TestWhatCannotBeMendedIsAcknowledged(t *testing.T) {
 	for _, body := range []string{commit("vectors", 4), commit("deleted", 1), eventtest.EventBridge("deleted", commitKey("t", 1))} {
 		d.deliver(t, body)
 	}
-	var got []string
-	for _, l := range parseLog(t, d.output.String()) {
-		got = append(got, l.Outcome+" "+l.Cause)
-	}
-	expect(t, "outcomes", got, "refused deletion vectors", "absent ", "absent ")
+	expect(t, "outcomes", d.outcomes(t), "refused deletion vectors", "absent ", "absent ")
 }
 
 func TestDeniedIsNotAbsent(t *testing.T) {

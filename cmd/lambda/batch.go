@@ -1,7 +1,9 @@
 package main
 
 import (
-	gosync "sync"
+	"context"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -12,7 +14,7 @@ import (
 const (
 	// maxTables is the template's batch size, so that no table waits for another.
 	maxTables = 10
-	// maxFullTables spares memory in a full sweep, where every run holds a snapshot.
+	// maxFullTables spares memory, since every full run holds a snapshot.
 	maxFullTables = 3
 )
 
@@ -30,8 +32,9 @@ type table struct {
 	// whatever is newest.
 	covering *int64
 
-	start  gosync.Once
-	done   chan struct{}
+	claimed atomic.Bool
+	// ended is closed once result is set.
+	ended  chan struct{}
 	result syncResult
 }
 
@@ -58,7 +61,7 @@ func (all tables) add(url string, task event.Task) {
 	case url == "":
 		return
 	case t == nil:
-		t = &table{url: url, covering: task.Version, done: make(chan struct{})}
+		t = &table{url: url, covering: task.Version, ended: make(chan struct{})}
 		all.byURL[url] = t
 	case task.Version == nil || t.covering != nil && *task.Version > *t.covering:
 		t.covering = task.Version
@@ -66,12 +69,30 @@ func (all tables) add(url string, task event.Task) {
 	t.full = t.full || task.Full
 }
 
-// limitsOf returns the semaphores that a table's sync must hold, in the order to take them.
-func (all tables) limitsOf(t *table) []*semaphore.Weighted {
-	if t.full && t.covering == nil {
-		return []*semaphore.Weighted{all.fullLimit, all.limit}
+// fullTurn is one sync's place among those that may hold a snapshot at once. No event says which syncs
+// will be full ones, so a sync takes its turn when it finds out, and keeps it until it ends.
+type fullTurn struct {
+	limit  *semaphore.Weighted
+	held   bool
+	waited time.Duration
+}
+
+func (t *fullTurn) wait(ctx context.Context) error {
+	if t.held {
+		return nil
 	}
-	return []*semaphore.Weighted{all.limit}
+	asked := time.Now()
+	if t.limit.Acquire(ctx, 1) != nil {
+		return sync.ErrUnfinished
+	}
+	t.held, t.waited = true, time.Since(asked)
+	return nil
+}
+
+func (t *fullTurn) end() {
+	if t.held {
+		t.limit.Release(1)
+	}
 }
 
 // syncResult is how a table's syncs went.

@@ -29,7 +29,7 @@ func (h *handler) currentConfig(ctx context.Context, report reporter) (*config.C
 	if cache.config != nil && now.Sub(cache.readAt) < rereadAfter {
 		return cache.config, nil
 	}
-	fresh, err := config.Load(ctx, h.store, nil, h.getenv)
+	fresh, err := config.Read(ctx, h.store, nil, h.getenv)
 	if err == nil {
 		cache.config = fresh
 	} else {

@@ -8,9 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/deltasync/deltasync/catalog"
-	"github.com/deltasync/deltasync/internal/lake/config"
-	"github.com/deltasync/deltasync/internal/testkit/memcatalog"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
 )
@@ -32,11 +29,8 @@ func (s slowWriter) Put(ctx context.Context, url string, body []byte, options st
 func TestFirstSyncThatOutlastsAnInvocationIsContinued(t *testing.T) {
 	const partitions = 30_000
 	bubble(t, func(t *testing.T, r *rig) {
-		glue, store := memcatalog.New(), slowWriter{r.objects, new(atomic.Int64)}
-		syncer := sync.Syncer{Store: store, OpenCatalog: func(context.Context, sync.Target) (catalog.Catalog, error) { return glue, nil }}
-		r.sync = func(ctx context.Context, table string, job config.Job) (*sync.Plan, error) {
-			return syncer.Sync(ctx, table, job.Options)
-		}
+		store := slowWriter{r.objects, new(atomic.Int64)}
+		syncer := r.useRealSyncs(store)
 		actions := []string{create("x")}
 		for i := range partitions {
 			actions = append(actions, action("add", fmt.Sprint(i), "0"))

@@ -3,19 +3,25 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"log/slog"
 	gosync "sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/connect"
 	"github.com/deltasync/deltasync/internal/lake/event"
 	"github.com/deltasync/deltasync/internal/lake/queue"
-	"github.com/deltasync/deltasync/storage"
+	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/sync"
 )
+
+var errOverdue = errors.New("the work did not stop in time; " +
+	"if this recurs, give the function more memory or a longer timeout")
 
 // messageQueue is the queue that a message came from.
 type messageQueue interface {
@@ -26,19 +32,20 @@ type messageQueue interface {
 // handler outlives its invocations, and with it the clients and the configuration.
 type handler struct {
 	sync   func(ctx context.Context, table string, job config.Job) (*sync.Plan, error)
-	store  func(url string) storage.Store
+	store  config.Opener
 	queue  messageQueue
 	getenv func(string) string
 	log    *slog.Logger
 	cache  configCache
 }
 
-func newHandler(connector *connect.Connector, getenv func(string) string, log *slog.Logger) *handler {
+func newHandler(getenv func(string) string, log *slog.Logger) *handler {
+	connector := connect.New(awsconfig.Options{OnRetry: func(message string) { log.Warn("retrying", "error", message) }})
 	return &handler{
 		sync: func(ctx context.Context, table string, job config.Job) (*sync.Plan, error) {
 			return connector.Syncer(table, job.Access).Sync(ctx, table, job.Options)
 		},
-		store:  connector.Store,
+		store:  connector.StoreFor,
 		queue:  queue.New(connector.AWS),
 		getenv: getenv,
 		log:    log,
@@ -107,11 +114,12 @@ func (in *invocation) runTasks(ctx context.Context, message event.Message) undon
 	var group gosync.WaitGroup
 	for i, task := range message.Tasks {
 		group.Go(func() {
-			if task.Kind == event.Sweep {
-				errs[i] = in.sweep(ctx, message.Queue, task)
-			} else {
-				errs[i] = in.syncTask(task)
-			}
+			errs[i] = in.await(task.URL, func() error {
+				if task.Kind == event.Sweep {
+					return in.sweep(ctx, message.Queue, task)
+				}
+				return in.syncTask(task)
+			})
 		})
 	}
 	group.Wait()
@@ -121,6 +129,30 @@ func (in *invocation) runTasks(ctx context.Context, message event.Message) undon
 		undone.add(task, errs[i])
 	}
 	return undone
+}
+
+// await returns the error of some work. If the work panics, or is still running when the batch must be
+// answered, that fails it alone.
+func (in *invocation) await(url string, work func() error) error {
+	var result error
+	ended := make(chan error, 1)
+	go func() {
+		var panicked error
+		defer func() { ended <- panicked }()
+		defer panics.AsError(&panicked)
+		result = work()
+	}()
+	select {
+	case panicked := <-ended:
+		if panicked == nil {
+			return result
+		}
+		in.report.failure("panic", panicked, slog.String("location", url))
+		return panicked
+	case <-in.waitCtx.Done():
+		in.report.failure("overdue", errOverdue, slog.String("location", url))
+		return fmt.Errorf("%s: %w", url, errOverdue)
+	}
 }
 
 // reply takes the error of each message of the batch.

@@ -91,7 +91,7 @@ func bubble(t *testing.T, test func(*testing.T, *rig)) {
 		r := &rig{ended: t.Context().Done(), objects: memstore.New(), env: map[string]string{"DELTASYNC_DATABASE": "db"}}
 		r.handler = &handler{
 			sync: r.fakeSync, queue: r, log: slog.New(slog.NewJSONHandler(&r.output, nil)),
-			store:  func(string) storage.Store { return r.objects },
+			store:  func(string, config.Access) storage.Store { return r.objects },
 			getenv: func(name string) string { return r.env[name] },
 		}
 		test(t, r)
@@ -106,6 +106,12 @@ func (r *rig) locked(do func()) {
 
 func (r *rig) fakeSync(ctx context.Context, table string, job config.Job) (*sync.Plan, error) {
 	name := strings.TrimPrefix(table, "s3://lake/")
+	if job.Options.Full || strings.HasPrefix(name, "new") {
+		if err := job.Options.BeforeFull(ctx); err != nil {
+			return nil, err
+		}
+	}
+	job.Options.BeforeFull = nil
 	r.locked(func() {
 		r.synced, r.options = append(r.synced, name), append(r.options, job.Options)
 		r.now++
@@ -117,7 +123,7 @@ func (r *rig) fakeSync(ctx context.Context, table string, job config.Job) (*sync
 	switch name {
 	case "busy":
 		return nil, sync.ErrBusy
-	case "slow":
+	case "slow", "new0", "new1", "new2":
 		<-ctx.Done()
 		return plan, sync.ErrUnfinished
 	case "hung":
@@ -230,6 +236,24 @@ func TestConcurrencyIsBounded(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCommitPassesFullRunsThatWaitForMemory(t *testing.T) {
+	bubble(t, func(t *testing.T, r *rig) {
+		r.sync = func(ctx context.Context, table string, job config.Job) (*sync.Plan, error) {
+			if strings.HasSuffix(table, "late") {
+				time.Sleep(time.Millisecond)
+			}
+			return r.fakeSync(ctx, table, job)
+		}
+		started := time.Now()
+		batch := eventtest.Batch(commit("new0", 7), commit("new1", 7), commit("new2", 7), commit("new-late", 7), commit("late", 7))
+		expect(t, "failed", invoke(t, r.handler, batch), "0", "1", "2", "3")
+		if slices.Contains(r.synced, "new-late") || r.lastEnd.Sub(started) > 2*time.Second {
+			t.Errorf("synced %v, and the commit after %v", r.synced, r.lastEnd.Sub(started))
+		}
+		expect(t, "delays", r.delays, postponeDelay, postponeDelay, postponeDelay, postponeDelay)
+	})
 }
 
 func TestBusyTableNeverReachesTheDeadLetterQueue(t *testing.T) {

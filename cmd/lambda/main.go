@@ -11,9 +11,6 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
-
-	"github.com/deltasync/deltasync/internal/aws/awsconfig"
-	"github.com/deltasync/deltasync/internal/lake/connect"
 )
 
 // version is set by the release build.
@@ -25,5 +22,5 @@ func main() {
 		debug.SetMemoryLimit(mb << 20 / 100 * 85)
 	}
 	log := slog.New(slog.NewJSONHandler(os.Stdout, nil)).With("release", version)
-	lambda.Start(newHandler(connect.New(awsconfig.Options{}), os.Getenv, log))
+	lambda.Start(newHandler(os.Getenv, log))
 }

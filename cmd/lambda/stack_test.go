@@ -42,7 +42,10 @@ func newStack(t *testing.T, parameters map[string]string) *stack {
 		s.values[name] = text(name)
 	}
 	for name, p := range s.Parameters {
-		items := []string{cmp.Or(parameters[name], p.Default)}
+		items := []string{p.Default}
+		if value, given := parameters[name]; given {
+			items[0] = value
+		}
 		if s.values[name] = text(items[0]); p.Type == "CommaDelimitedList" {
 			items = strings.Split(items[0], ",")
 			s.values[name] = list(items)

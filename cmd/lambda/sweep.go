@@ -81,7 +81,7 @@ func (s *sweeper) search(ctx context.Context) (*event.Task, error) {
 		if root == s.task.Root {
 			options.From = s.task.From
 		}
-		for url, err := range discover.Tables(s.syncCtx, s.store(root), root, options) {
+		for url, err := range discover.Tables(s.syncCtx, s.store(root, s.rules.Access(root)), root, options) {
 			if stop, ok := errors.AsType[*discover.Interrupted](err); ok {
 				next := s.task
 				next.Root, next.From = root, stop.At

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/event"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
 	"github.com/deltasync/deltasync/storage"
@@ -32,7 +33,7 @@ func (s slowStore) List(ctx context.Context, query storage.Query) iter.Seq2[stor
 }
 
 func (r *rig) addTables(t *testing.T, tables ...string) {
-	r.store = func(string) storage.Store { return slowStore{r.objects} }
+	r.store = func(string, config.Access) storage.Store { return slowStore{r.objects} }
 	for _, table := range tables {
 		r.put(t, "s3://lake/"+commitKey(table, 0), "")
 	}

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"time"
 
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/event"
+	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/sync"
 )
 
@@ -19,9 +19,6 @@ const (
 	queuedWait = 2 * time.Second
 	directWait = 40 * time.Second
 )
-
-var errOverdue = errors.New("the sync did not stop in time; " +
-	"if this recurs, give the function more memory or a longer timeout")
 
 // syncTask syncs the table that a task names.
 func (in *invocation) syncTask(task event.Task) error {
@@ -34,24 +31,17 @@ func (in *invocation) syncTask(task event.Task) error {
 	return errorOfAmbiguousKey(result, alternative, *task.Version)
 }
 
-// syncOnce syncs a table unless another message of the batch does. It returns the result, or gives up on it
-// in time to answer for the other tables.
+// syncOnce syncs a table, or waits for the message of the batch that does.
 func (in *invocation) syncOnce(url string) syncResult {
 	t := in.tables.byURL[url]
-	t.start.Do(func() {
-		go func() {
-			defer close(t.done)
-			t.result = in.syncTable(t)
-		}()
-	})
-	select {
-	case <-t.done:
+	if t.claimed.Swap(true) {
+		<-t.ended
 		return t.result
-	case <-in.waitCtx.Done():
-		err := fmt.Errorf("%s: %w", t.url, errOverdue)
-		in.report.failure("overdue", err, slog.String("location", t.url))
-		return syncResult{err: err}
 	}
+	defer close(t.ended)
+	t.result = syncResult{err: errors.New("the sync panicked")} // The other messages see this if it does.
+	t.result = in.syncTable(t)
+	return t.result
 }
 
 // syncTable syncs each catalog table that the configuration gives a Delta table.
@@ -69,13 +59,10 @@ func (in *invocation) syncTable(t *table) syncResult {
 		in.report.failure("bad configuration", err, slog.String("location", t.url))
 		return syncResult{err: err}
 	}
-	for _, limit := range in.tables.limitsOf(t) {
-		err := limit.Acquire(in.syncCtx, 1)
-		if err != nil {
-			return syncResult{err: fmt.Errorf("%s: %w", t.url, sync.ErrUnfinished)}
-		}
-		defer limit.Release(1)
+	if in.tables.limit.Acquire(in.syncCtx, 1) != nil {
+		return syncResult{err: fmt.Errorf("%s: %w", t.url, sync.ErrUnfinished)}
 	}
+	defer in.tables.limit.Release(1)
 	var result syncResult
 	for _, job := range resolved.Jobs {
 		plan, err := in.syncTarget(t, job)
@@ -84,15 +71,19 @@ func (in *invocation) syncTable(t *table) syncResult {
 	return result
 }
 
-// syncTarget is one sync and its one line of log.
+// syncTarget is one sync and its one line of log. A panic fails this target alone.
 func (in *invocation) syncTarget(t *table, job config.Job) (*sync.Plan, error) {
+	turn := fullTurn{limit: in.tables.fullLimit}
+	defer turn.end()
 	job.Options.Full = t.full
 	job.Options.Covering = t.covering
 	job.Options.Wait = in.leaseWait()
+	job.Options.BeforeFull = turn.wait
+
 	started := time.Now()
-	plan, err := in.syncAndRecover(t.url, job)
+	plan, err := in.syncOrRecover(t.url, job)
 	timedOut := errors.Is(err, context.DeadlineExceeded) && in.syncCtx.Err() != nil
-	if timedOut && started.After(in.halfTime) {
+	if timedOut && started.Add(turn.waited).After(in.halfTime) {
 		err = fmt.Errorf("%s: %w", t.url, sync.ErrUnfinished)
 	}
 	outcome := outcomeOf(plan, err)
@@ -103,14 +94,8 @@ func (in *invocation) syncTarget(t *table, job config.Job) (*sync.Plan, error) {
 	return plan, err
 }
 
-// syncAndRecover calls sync.Syncer.Sync. A panic fails this table alone.
-func (in *invocation) syncAndRecover(url string, job config.Job) (plan *sync.Plan, err error) {
-	defer func() {
-		cause := recover()
-		if cause != nil {
-			plan, err = nil, fmt.Errorf("%s: panic, which is a bug in deltasync: %v\n%s", url, cause, debug.Stack())
-		}
-	}()
+func (in *invocation) syncOrRecover(url string, job config.Job) (_ *sync.Plan, err error) {
+	defer panics.AsError(&err)
 	return in.sync(in.syncCtx, url, job)
 }
 

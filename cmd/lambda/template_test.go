@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -71,7 +72,7 @@ func lifeCycle(t *testing.T, d *deployment, s *stack, table, vectors string) {
 
 // interruptUpload leaves the requests of a large copy that fails and is cleaned up.
 func interruptUpload(t *testing.T, d *deployment, table string) {
-	store, copies := d.handler.store("s3://lake/"+table), "s3://lake/"+table+"/_deltasync/copies/"
+	store, copies := d.handler.store("s3://lake/"+table, config.Access{}), "s3://lake/"+table+"/_deltasync/copies/"
 	err := store.Upload(t.Context(), copies+"large.parquet", func(w io.Writer) error {
 		_, err := w.Write(make([]byte, 40<<20))
 		return cmp.Or(err, io.ErrUnexpectedEOF)
@@ -117,6 +118,7 @@ func TestRoleAllowsWhatTheCodeDoes(t *testing.T) {
 		"copies":            {map[string]string{"Prefix": "a/", "Database": "db", "Materialize": "true", "Grace": "0s", "KmsKeyId": keyARN}, "a/t", "a/vectors"},
 		"rules":             {map[string]string{"ConfigUrl": "s3://ops/c.yaml", "AllowedDatabases": "sales,raw_*", "CatalogId": "210987654321"}, "sales/t", "raw_x/vectors"},
 		"Athena":            {map[string]string{"Database": "db", "Catalog": "athena", "OutputLocation": "s3://ops/results/"}, "t", ""},
+		"bucket policies":   {map[string]string{"ConfigUrl": "s3://lake/c.yaml", "RequesterPays": "true", "SseS3": "true", "BucketOwnerFullControl": "true"}, "t", ""},
 		"file catalog":      {map[string]string{"Catalog": "file"}, "t", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -124,6 +126,10 @@ func TestRoleAllowsWhatTheCodeDoes(t *testing.T) {
 			s := newStack(t, test.parameters)
 			d, role, triggers := deploy(t, s.environment()), s.role(), s.triggers()
 			d.S3.Put("s3://ops/c.yaml", []byte(`{rules: {match: "s3://lake/{database}/{table}", targets: [format: symlink, {format: native, table: "n_{table}"}]}}`))
+			if name == "bucket policies" {
+				d.S3.CreateBucket("lake", awstest.Bucket{RequesterPays: true, RequireAES256: true, RequireOwnerACL: true})
+				d.S3.Put("s3://lake/c.yaml", []byte("strict: true"))
+			}
 			lifeCycle(t, d, s, test.table, test.vectors)
 			if name == "copies" {
 				interruptUpload(t, d, test.vectors)
@@ -148,12 +154,17 @@ func TestRoleAllowsWhatTheCodeDoes(t *testing.T) {
 }
 
 func TestRoleDeniesTheRest(t *testing.T) {
-	role := newStack(t, map[string]string{"Bucket": "lake", "Prefix": "a/", "Database": "db"}).role()
+	role := newStack(t, map[string]string{"Bucket": "lake", "Prefix": "a/", "Database": "db", "BucketOwnerFullControl": "true"}).role()
 	for _, key := range append(fixtureKeys(t, "a/"), "a/t/_deltasync", "a/t/x_deltasync/f", "a/t/p=_symlink_format_manifest/f", "b/t/_deltasync/state.json") {
-		for _, action := range []string{"s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"} {
+		for _, action := range []string{"s3:PutObject", "s3:PutObjectAcl", "s3:DeleteObject", "s3:AbortMultipartUpload"} {
 			if role.allows(action, "arn:aws:s3:::lake/"+key) {
 				t.Errorf("the role has %s on %s", action, key)
 			}
+		}
+	}
+	for _, key := range fixtureKeys(t, "a/") {
+		if !role.allows("s3:GetObject", "arn:aws:s3:::lake/"+key) {
+			t.Errorf("the role cannot read %s", key)
 		}
 	}
 	for name, allowed := range map[string]bool{
@@ -229,4 +240,17 @@ func TestTemplateAgreesWithTheCode(t *testing.T) {
 			t.Errorf("docs/deploy.md lacks the parameter %s (%v)", name, err)
 		}
 	}
+}
+
+func TestOnlyAnExplicitFalseEndsCopies(t *testing.T) {
+	env := newStack(t, map[string]string{"Bucket": "lake", "Materialize": "true"}).environment()
+	d := deploy(t, env)
+	d.load(t, "vectors", "deletion_vectors")
+	d.deliver(t, commit("vectors", 4))
+	for _, materialize := range []string{"", "false"} {
+		maps.Copy(env, newStack(t, map[string]string{"Bucket": "lake", "Materialize": materialize}).environment())
+		d.handler.cache.config = nil
+		d.deliver(t, commit("vectors", 4))
+	}
+	expect(t, "outcomes", d.outcomes(t), "synced ", "unchanged ", "refused deletion vectors")
 }

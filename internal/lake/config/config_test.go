@@ -62,6 +62,9 @@ func describe(c *config.Config, url string) string {
 		if o.Materialize {
 			text += " materialize"
 		}
+		if o.StopMaterializing {
+			text += " stop-materializing"
+		}
 		jobs = append(jobs, text)
 	}
 	if table.Skip != "" {
@@ -98,16 +101,16 @@ func TestResolve(t *testing.T) {
 		"variable over file":        {"database: f", given{"DELTASYNC_DATABASE": "v"}, "s3://b/t", "v."},
 		"flag over variable":        {"database: f", given{"DELTASYNC_DATABASE": "v", "database": "G"}, "s3://b/t", "g."},
 		"empty variable is unset":   {"database: f", given{"DELTASYNC_DATABASE": " "}, "s3://b/t", "f."},
-		"false flag over true file": {"materialize: true", given{"materialize": "false"}, "s3://b/t", "."},
+		"false flag over true file": {"materialize: true", given{"materialize": "false"}, "s3://b/t", ". stop-materializing"},
 		"true flag over false file": {"materialize: false", given{"materialize": "true"}, "s3://b/t", ". materialize"},
-		"false variable":            {"", given{"DELTASYNC_MATERIALIZE": "false"}, "s3://b/t", "."},
+		"false variable":            {"", given{"DELTASYNC_MATERIALIZE": "false"}, "s3://b/t", ". stop-materializing"},
 		"key against AES256": {"sse-s3: true", given{"kms-key-id": "alias/k"}, "s3://b/t",
 			"s3://ops/c.yaml:1: sse-s3 cannot go with the KMS key from --kms-key-id; keep the one that the bucket requires"},
 		"template in a flag": {"", given{"table": "{table}_v2"}, "s3://b/My T", ".my_t_v2"},
 		"bare placeholder":   {"table: {table}", nil, "s3://b/T", ".t"},
 
 		"placeholders become Hive names": {lake, nil, "s3://lake/Sales-EU/Größe 1", "sales_eu.gr__e_1"},
-		"first rule wins":                {lake, nil, "s3://lake/gold/kpi", "gold.kpi symlink materialize; gold.kpi_native native"},
+		"first rule wins":                {lake, nil, "s3://lake/gold/kpi", "gold.kpi symlink materialize; gold.kpi_native native stop-materializing"},
 		"any depth":                      {lake, nil, "s3://lake/teams/ads/a/b/clicks", "team_ads.clicks"},
 		"no depth":                       {lake, nil, "s3://lake/teams/ads/clicks", "team_ads.clicks"},
 		"plain folder":                   {lake, nil, "s3://archive/2024/q1/t", "misc."},
@@ -124,9 +127,9 @@ func TestResolve(t *testing.T) {
 		"decomposed accent in the key":   {"rules:\n- {match: s3://b/é, database: d}", nil, "s3://b/e\u0301/t", "d."},
 		"merge key":                      {"rules:\n- &r {match: s3://b/a, database: d, materialize: on}\n- {<<: *r, match: s3://b/c, database: e}", nil, "s3://b/c", "e. materialize"},
 
-		"format picks a target":           {lake, given{"format": "native"}, "s3://lake/gold/kpi", "gold.kpi_native native"},
+		"format picks a target":           {lake, given{"format": "native"}, "s3://lake/gold/kpi", "gold.kpi_native native stop-materializing"},
 		"format overrides a lone target":  {lake, given{"format": "native"}, "s3://lake/a/b", "a.b native"},
-		"database applies to all targets": {lake, given{"database": "x"}, "s3://lake/gold/kpi", "x.kpi symlink materialize; x.kpi_native native"},
+		"database applies to all targets": {lake, given{"database": "x"}, "s3://lake/gold/kpi", "x.kpi symlink materialize; x.kpi_native native stop-materializing"},
 		"table and format":                {lake, given{"table": "x", "format": "symlink"}, "s3://lake/gold/kpi", "gold.x symlink materialize"},
 		"table against two targets": {lake, given{"table": "x"}, "s3://lake/gold/kpi",
 			"--table: the rule at s3://ops/c.yaml:4 gives s3://lake/gold/kpi several targets, which cannot share a name; pick one with --format"},

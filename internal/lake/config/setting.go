@@ -60,7 +60,10 @@ var Settings = []Setting{
 		return parseBool(&j.Options.Adopt, text)
 	}},
 	{Name: "materialize", set: func(j *Job, text string) error {
-		return parseBool(&j.Options.Materialize, text)
+		// A table remembers this setting, so false differs from unset.
+		err := parseBool(&j.Options.Materialize, text)
+		j.Options.StopMaterializing = !j.Options.Materialize
+		return err
 	}},
 	{Name: "on-refusal", set: func(j *Job, text string) error {
 		return choose(&j.Options.OnRefusal, text, sync.Freeze, sync.Withdraw)
