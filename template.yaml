@@ -110,7 +110,13 @@ Parameters:
   SweepSchedule:
     Type: String
     Default: rate(1 hour)
-    Description: When to look for new tables and lost events. Empty for never.
+    Description: When to sync the known tables, which makes up for lost events. Empty for never.
+  SearchInterval:
+    Type: String
+    Default: 1d
+    Description: How often a sweep also searches every folder for tables that no event announced.
+    AllowedPattern: "[1-9][0-9]*[mhd]"
+    ConstraintDescription: must be like 6h or 7d
   FullSweepSchedule:
     Type: String
     Default: cron(17 3 ? * SUN *)
@@ -196,7 +202,7 @@ Resources:
       Targets:
         - Id: Queue
           Arn: !GetAtt Queue.Arn
-          Input: !Sub '{"deltasync": "sweep", "url": "s3://${Bucket}/${Prefix}"}'
+          Input: !Sub '{"deltasync": "sweep", "url": "s3://${Bucket}/${Prefix}", "searchEvery": "${SearchInterval}"}'
 
   FullSweepRule:
     Type: AWS::Events::Rule
@@ -281,6 +287,7 @@ Resources:
           DELTASYNC_REQUESTER_PAYS: !Ref RequesterPays
           DELTASYNC_WORKGROUP: !Ref Workgroup
           DELTASYNC_OUTPUT_LOCATION: !Ref OutputLocation
+          DELTASYNC_SWEEP_URL: !Sub s3://${Bucket}/${Prefix}
       Events:
         Messages:
           Type: SQS

@@ -31,6 +31,8 @@ type table struct {
 	// covering is the highest version that the events name, unless a task wants
 	// whatever is newest.
 	covering *int64
+	// announced says that a commit's event named the table.
+	announced bool
 
 	claimed atomic.Bool
 	// ended is closed once result is set.
@@ -67,6 +69,7 @@ func (all tables) add(url string, task event.Task) {
 		t.covering = task.Version
 	}
 	t.full = t.full || task.Full
+	t.announced = t.announced || task.Version != nil
 }
 
 // fullTurn is one sync's place among those that may hold a snapshot at once. No event says which syncs
@@ -111,6 +114,14 @@ func (r *syncResult) add(plan *sync.Plan, err error) {
 	if err != nil && (r.err == nil || postpones(r.err)) {
 		r.err = err
 	}
+}
+
+// mayBeNew reports whether there is a table, and no sign that it was published before.
+func (r syncResult) mayBeNew() bool {
+	if r.plan == nil {
+		return r.err != nil && !postpones(r.err)
+	}
+	return r.plan.PreviousVersion == sync.NoVersion
 }
 
 func (r syncResult) has(version int64) bool { return r.plan != nil && r.plan.Version >= version }

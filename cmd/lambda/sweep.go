@@ -3,31 +3,30 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/deltasync/deltasync/internal/lake/config"
-	"github.com/deltasync/deltasync/internal/lake/discover"
 	"github.com/deltasync/deltasync/internal/lake/event"
+	"github.com/deltasync/deltasync/internal/lake/known"
 	"github.com/deltasync/deltasync/internal/lake/queue"
 )
 
-var errNoRoots = errors.New("the sweep has nowhere to look; " +
-	"give it a url, or give the configuration rules that match")
-
-// sweeper finds tables, and has each of them synced.
+// sweeper gives each table under a folder a task.
 type sweeper struct {
 	*invocation
 	rules *config.Config
 	task  event.Task
-	// queueARN is empty for a direct invocation, which syncs the tables itself.
+	// queueARN is empty for a direct invocation, which does the tasks itself.
 	queueARN string
+	// list is nil for a sweep that always searches.
+	list *known.List
 
-	pending        []event.Task
-	found, skipped int
-	// undone is what is left of the syncs of a direct invocation.
+	findings known.Findings
+	pending  []event.Task
+	found    int
+	// undone is what is left of the tasks of a direct invocation.
 	undone undoneWork
 }
 
@@ -39,15 +38,27 @@ func (in *invocation) sweep(ctx context.Context, queueARN string, task event.Tas
 	}
 	started := time.Now()
 	s := &sweeper{invocation: in, rules: rules, task: task, queueARN: queueARN}
-	next, err := s.search(ctx)
+	if task.SearchEvery > 0 {
+		s.list = in.loadList(rules, task.URL)
+	}
+	var next *event.Task
+	searches := s.list == nil || task.From != "" || !s.list.Fresh(rules.Digest(), time.Duration(task.SearchEvery))
+	if searches {
+		next, err = s.search(ctx)
+	} else {
+		err = s.visitKnown(ctx)
+	}
 	if err == nil {
 		err = s.flush(ctx)
 	}
 	if err == nil && next != nil && !in.queued {
 		err = fmt.Errorf("the sweep ran out of time at %s; send it through the queue, which continues it", next.From)
 	}
-	attrs := []slog.Attr{slog.String("location", task.URL), slog.Bool("full", task.Full), slog.Int("tables", s.found),
-		slog.Int("unreadableFolders", s.skipped), slog.Int64("durationMs", time.Since(started).Milliseconds())}
+	attrs := []slog.Attr{
+		slog.String("location", task.URL), slog.Bool("full", task.Full), slog.Bool("searched", searches),
+		slog.Int("tables", s.found), slog.Int("unreadableFolders", len(s.findings.Unreadable)),
+		slog.Int64("durationMs", time.Since(started).Milliseconds()),
+	}
 	switch {
 	case err != nil:
 		in.report.failure("sweep", err, attrs...)
@@ -64,46 +75,17 @@ func (in *invocation) sweep(ctx context.Context, queueARN string, task event.Tas
 	return s.undone.err()
 }
 
-// search returns the task that continues the sweep, if it runs out of time.
-func (s *sweeper) search(ctx context.Context) (*event.Task, error) {
-	roots := s.rules.RootsWithin(s.task.URL)
-	if s.task.URL == "" {
-		roots = s.rules.Roots()
-		if len(roots) == 0 {
-			return nil, errNoRoots
+// visitKnown costs nothing for the folders that are not tables.
+func (s *sweeper) visitKnown(ctx context.Context) error {
+	for _, url := range s.list.Tables() {
+		if err := s.add(ctx, url); err != nil {
+			return err
 		}
 	}
-	for _, root := range roots {
-		if root < s.task.Root {
-			continue
-		}
-		options := discover.Options{Rules: s.rules}
-		if root == s.task.Root {
-			options.From = s.task.From
-		}
-		for url, err := range discover.Tables(s.syncCtx, s.store(root, s.rules.Access(root)), root, options) {
-			if stop, ok := errors.AsType[*discover.Interrupted](err); ok {
-				next := s.task
-				next.Root, next.From = root, stop.At
-				return &next, nil
-			}
-			switch onlyFolder := url == root && len(roots) == 1; {
-			case err == nil:
-				err = s.add(ctx, url)
-			case !onlyFolder: // The next sweep tries this folder again.
-				s.skipped++
-				s.report.failure("unreadable folder", err, slog.String("location", url))
-				continue
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-	}
-	return nil, nil
+	return nil
 }
 
-// add has a table synced, once there are enough for a batch.
+// add gives a table its task, and sends the tasks once there are enough for a batch.
 func (s *sweeper) add(ctx context.Context, url string) error {
 	s.found++
 	s.pending = append(s.pending, event.Task{Kind: event.Sync, URL: url, Full: s.task.Full})

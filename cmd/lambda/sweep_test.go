@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/internal/lake/config"
-	"github.com/deltasync/deltasync/internal/lake/event"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
 	"github.com/deltasync/deltasync/storage"
 )
@@ -56,23 +55,13 @@ func TestSweepThatOutlastsAnInvocationIsContinued(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
 		r.env["DELTASYNC_CONFIG"] = "s3://ops/c.yaml"
 		r.put(t, "s3://ops/c.yaml", "rules: [match: [s3://lake/a, s3://lake/b]]")
-		var want, got []string
+		var want []string
 		for i := range 1500 {
 			table := fmt.Sprintf("%c/t%04d", "ab"[i/750], i)
 			r.addTables(t, table)
-			want = append(want, "s3://lake/"+table)
+			want = append(want, table)
 		}
-		invocations := 0
-		for r.sent = []string{sweepLake}; len(r.sent) > 0 && invocations < 20; {
-			body := r.sent[0]
-			r.sent = r.sent[1:]
-			if task := event.Parse([]byte(body)).Messages[0].Tasks[0]; task.Kind == event.Sync {
-				got = append(got, task.URL)
-				continue
-			}
-			invocations++
-			expect(t, "failed", invoke(t, r.handler, eventtest.Batch(body)))
-		}
+		got, invocations := r.sweep(t, sweepLake)
 		expect(t, "tables", got, want...)
 		if invocations < 3 {
 			t.Errorf("it took only %d invocations", invocations)

@@ -68,6 +68,9 @@ func (in *invocation) syncTable(t *table) syncResult {
 		plan, err := in.syncTarget(t, job)
 		result.add(plan, err)
 	}
+	if t.announced && result.mayBeNew() {
+		in.addToList(settings, t.url)
+	}
 	return result
 }
 

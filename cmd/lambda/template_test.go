@@ -144,6 +144,7 @@ func TestRoleAllowsWhatTheCodeDoes(t *testing.T) {
 			}
 		})
 	}
+	used["glue:GetTables"] = true // Athena's DDL calls it.
 	// What was not exercised is what Lambda and Glue ask for on our behalf.
 	var unused []string
 	for _, s := range newStack(t, map[string]string{"Bucket": "lake"}).role() {
@@ -222,7 +223,7 @@ func TestRuleMatchesCommits(t *testing.T) {
 func TestTemplateAgreesWithTheCode(t *testing.T) {
 	s := newStack(t, map[string]string{"Bucket": "lake"})
 	for variable := range s.environment() {
-		if !slices.ContainsFunc(config.Settings, func(s config.Setting) bool { return s.Variable() == variable }) {
+		if variable != sweepURLVariable && !slices.ContainsFunc(config.Settings, func(s config.Setting) bool { return s.Variable() == variable }) {
 			t.Errorf("%s is no setting", variable)
 		}
 	}

@@ -4,6 +4,7 @@ package config
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ type Config struct {
 	// overrides are the flags and variables; defaults, the file's top level.
 	overrides, defaults layer
 	rules               []rule
+	digest              string
 }
 
 // Table says what to do with one Delta table.
@@ -83,6 +85,9 @@ func Read(ctx context.Context, open Opener, flags map[string]string, getenv func
 	return c, nil
 }
 
+// Digest changes when the file does. It is empty if there is none.
+func (c *Config) Digest() string { return c.digest }
+
 func (c *Config) readFile(ctx context.Context, open Opener, file value) error {
 	url, err := storage.ParseURL(file.text)
 	if err != nil {
@@ -100,6 +105,7 @@ func (c *Config) readFile(ctx context.Context, open Opener, file value) error {
 	if err != nil {
 		return fmt.Errorf("reading the configuration from %s: %w", file.text, err)
 	}
+	c.digest = fmt.Sprintf("%x", sha256.Sum256(data))
 	p := parser{file: file.text}
 	if storage.IsLocal(url) {
 		p.folder = filepath.Dir(storage.Key(url))

@@ -3,11 +3,13 @@ package event
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/lake/timestamp"
 )
 
 // Kind is what a task asks for.
@@ -33,12 +35,32 @@ type Task struct {
 	// Alternative is the less likely reading of an ambiguous key.
 	Alternative string `json:"alternative,omitempty"`
 
+	// SearchEvery lets a Sweep visit the tables that it knows, unless its last search is this old.
+	SearchEvery Duration `json:"searchEvery,omitempty"`
+	// Began is when such a search began.
+	Began time.Time `json:"began,omitzero"`
 	// Root and From say where a Sweep that ran out of time goes on.
 	Root string `json:"root,omitempty"`
 	From string `json:"from,omitempty"`
 
 	// Since is when the task was first requeued as a fresh message.
 	Since time.Time `json:"since,omitzero"`
+}
+
+// Duration is a length of time that a message gives as text, such as "15m" or "1d". Empty text is zero.
+type Duration time.Duration
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return nil
+	}
+	parsed, err := timestamp.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
 }
 
 // Body returns the task as a message.
@@ -57,6 +79,8 @@ func parseTask(body []byte) ([]Task, error) {
 	switch {
 	case t.Kind != Sync && t.Kind != Sweep:
 		return nil, fmt.Errorf("there is no task %q; use sync or sweep", t.Kind)
+	case t.SearchEvery > 0 && t.URL == "":
+		return nil, errors.New("searchEvery needs a folder in which to keep the list of tables; add url")
 	case t.Kind == Sync && t.URL == "":
 		return nil, fmt.Errorf("the %s task names no table; add url", t.Kind)
 	}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"log/slog"
+	"strings"
+
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/known"
+)
+
+// sweepURLVariable names the folder of the scheduled sweep, which no commit's event does.
+const sweepURLVariable = "DELTASYNC_SWEEP_URL"
+
+// loadList returns nil if the list cannot be read. A search then takes its place.
+func (in *invocation) loadList(rules *config.Config, folder string) *known.List {
+	list, err := known.Load(in.syncCtx, in.store(folder, rules.Access(folder)), folder)
+	if err != nil {
+		in.report.failure("list of tables", err, slog.String("location", folder))
+	}
+	return list
+}
+
+// addToList has sweeps visit a table that an event has found. If that fails, the next search finds it.
+func (in *invocation) addToList(rules *config.Config, table string) {
+	folder := strings.TrimSuffix(in.getenv(sweepURLVariable), "/")
+	if folder == "" {
+		return
+	}
+	err := known.Add(in.syncCtx, in.store(folder, rules.Access(folder)), folder, table)
+	if err != nil {
+		in.report.log.Warn("list of tables", "location", table, "error", err.Error())
+	}
+}

@@ -1,0 +1,136 @@
+// Package known remembers the tables that searches and events found in a folder, so that most sweeps need no search.
+//
+// The list only saves work. Without it, the next sweep searches and makes it again.
+package known
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/deltasync/deltasync/internal/layout"
+	"github.com/deltasync/deltasync/storage"
+)
+
+const (
+	format = 1
+	// maxTries is for writers that race. Each round has a winner.
+	maxTries = 8
+)
+
+// List is the content of tables.json.
+type List struct {
+	Format int    `json:"format"`
+	Folder string `json:"folder"`
+	// Searched is when the last search that came to its end began, and Rules which rules it went by.
+	Searched time.Time `json:"searched,omitzero"`
+	Rules    string    `json:"rules,omitempty"`
+	// Seen says when a search or an event last found the table at each URL.
+	Seen map[string]time.Time `json:"tables"`
+
+	// etag is empty if there is no such file.
+	etag string
+}
+
+func urlOf(folder string) string { return folder + "/" + layout.Own + "/tables.json" }
+
+// Load returns a folder's list. It is empty if the file is missing, is damaged, or was copied from another folder.
+func Load(ctx context.Context, store storage.Getter, folder string) (*List, error) {
+	empty := &List{Format: format, Folder: folder, Seen: map[string]time.Time{}}
+	data, object, err := storage.ReadAll(ctx, store, urlOf(folder))
+	if errors.Is(err, storage.ErrNotFound) {
+		return empty, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	empty.etag = object.ETag
+	stored := &List{etag: object.ETag}
+	err = json.Unmarshal(data, stored)
+	if stored.Format > format {
+		return nil, fmt.Errorf("%s has format %d, and this release knows only %d; %s",
+			urlOf(folder), stored.Format, format, "deploy a newer one, or delete the file")
+	}
+	if err != nil || stored.Format != format || stored.Folder != folder || stored.Seen == nil {
+		return empty, nil
+	}
+	maps.DeleteFunc(stored.Seen, func(url string, _ time.Time) bool { return !within(url, folder) })
+	return stored, nil
+}
+
+// Findings is what a search, or one part of it, has to tell the list.
+type Findings struct {
+	Tables []string
+	// Unreadable is the folders whose tables stay as they are known.
+	Unreadable []string
+	// Began is set if the search has come to its end, which may have taken several invocations.
+	// The list then forgets the tables that nothing has found since.
+	Began time.Time
+	Rules string
+}
+
+// Record brings a folder's list up to date with a search.
+func Record(ctx context.Context, store storage.Store, folder string, f Findings) error {
+	if slices.Contains(f.Tables, folder) {
+		return nil // Its search is one request, and a table's own folder is for its syncs.
+	}
+	return update(ctx, store, folder, func(l *List) bool {
+		for _, url := range f.Tables {
+			l.see(url)
+		}
+		for url := range l.Seen {
+			if slices.ContainsFunc(f.Unreadable, func(unread string) bool { return within(url, unread) }) {
+				l.see(url)
+			}
+		}
+		if !f.Began.IsZero() {
+			maps.DeleteFunc(l.Seen, func(_ string, seen time.Time) bool { return seen.Before(f.Began) })
+			l.Searched, l.Rules = f.Began, f.Rules
+		}
+		return true
+	})
+}
+
+// Add puts a table on a folder's list, if it lies below that folder.
+func Add(ctx context.Context, store storage.Store, folder, table string) error {
+	if table == folder || !within(table, folder) {
+		return nil
+	}
+	return update(ctx, store, folder, func(l *List) bool {
+		_, listed := l.Seen[table]
+		l.see(table)
+		return !listed
+	})
+}
+
+// update saves the list if change says so, and starts again if another writer got in between.
+func update(ctx context.Context, store storage.Store, folder string, change func(*List) bool) error {
+	for try := 1; ; try++ {
+		list, err := Load(ctx, store, folder)
+		if err != nil || !change(list) {
+			return err
+		}
+		data, _ := json.Marshal(list) // Nothing in a list can fail to encode.
+		_, err = store.Put(ctx, urlOf(folder), data, storage.PutOptions{IfMatch: list.etag, IfAbsent: list.etag == ""})
+		if !errors.Is(err, storage.ErrConflict) || try == maxTries {
+			return err
+		}
+	}
+}
+
+// Fresh reports whether the list comes from a search by these rules that began less than maxAge ago.
+func (l *List) Fresh(rules string, maxAge time.Duration) bool {
+	return l.Rules == rules && time.Since(l.Searched).Abs() < maxAge
+}
+
+// Tables returns the tables' URLs, sorted.
+func (l *List) Tables() []string { return slices.Sorted(maps.Keys(l.Seen)) }
+
+func (l *List) see(url string) { l.Seen[url] = time.Now().UTC() }
+
+func within(url, folder string) bool { return url == folder || strings.HasPrefix(url, folder+"/") }
