@@ -42,7 +42,7 @@ Parameters:
     Type: String
     Default: ""
     Description: How engines read the tables. Empty means symlink.
-    AllowedValues: ["", symlink, native]
+    AllowedValues: ["", symlink, native, iceberg]
   Materialize:
     Type: String
     Default: ""

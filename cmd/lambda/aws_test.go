@@ -101,7 +101,7 @@ func create(columns ...string) string {
 }
 
 func action(kind, partition, file string) string {
-	return fmt.Sprintf(`{%q:{"path":"p=%s/%s","partitionValues":{"p":%[2]q},"size":1,"modificationTime":1,"dataChange":true}}`, kind, partition, file)
+	return fmt.Sprintf(`{%q:{"path":"p=%s/%s","partitionValues":{"p":%[2]q},"size":1,"modificationTime":1,"dataChange":true,"stats":"{\"numRecords\":1}"}}`, kind, partition, file)
 }
 
 func TestEveryRouteLeadsToGlue(t *testing.T) {
@@ -189,6 +189,43 @@ rules:
 	d.deliver(t, `{"deltasync":"sweep","full":true}`)
 	if len(d.Glue.Partitions("sales", "orders")) != 1 {
 		t.Error("the full sweep did not mend the drift")
+	}
+}
+
+func TestIcebergFollowsEventsAndSweeps(t *testing.T) {
+	for name, test := range map[string]struct {
+		parameters map[string]string
+		tables     []string
+	}{
+		"t":         {map[string]string{"Format": "iceberg"}, []string{"default.t"}},
+		"t_iceberg": {map[string]string{"ConfigUrl": "s3://ops/c.yaml"}, []string{"default.t", "default.t_iceberg"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			test.parameters["Bucket"] = "lake"
+			s := newStack(t, test.parameters)
+			d := deploy(t, s.environment())
+			d.S3.Put("s3://ops/c.yaml", []byte(`rules: {match: s3://lake, targets: [format: symlink, {format: iceberg, table: "{table}_iceberg"}]}`))
+			expectSnapshot := func(version int) {
+				t.Helper()
+				table, _ := d.Glue.Table("default", name)
+				metadata, _ := d.S3.Get(table.Parameters["metadata_location"])
+				var got struct {
+					Snapshot int `json:"current-snapshot-id"`
+				}
+				if err := json.Unmarshal(metadata, &got); err != nil || got.Snapshot != version {
+					t.Errorf("the snapshot is %d, not %d: %v", got.Snapshot, version, err)
+				}
+			}
+			d.load(t, "t", "orders")
+			d.deliver(t, commit("t", 5))
+			expect(t, "tables", d.Glue.Tables(), test.tables...)
+			expectSnapshot(5)
+			d.deliver(t, d.write("t", 6, `{"commitInfo":{}}`))
+			expectSnapshot(6)
+			d.write("t", 7, `{"commitInfo":{}}`)
+			d.deliver(t, s.input("SweepRule"))
+			expectSnapshot(7)
+		})
 	}
 }
 

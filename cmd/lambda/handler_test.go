@@ -191,11 +191,11 @@ func parseLog(t *testing.T, output string) (lines []line) {
 func TestOneSyncForEachTableOfABatch(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
 		expect(t, "failed", invoke(t, r.handler, eventtest.Batch(commit("t", 5), commit("t", 7), commit("t", 6), eventtest.TestEvent)))
-		expect(t, "options", r.options, sync.Options{Target: sync.Target{Database: "db"}, Covering: new(int64(7)), Wait: queuedWait})
+		expect(t, "options", r.options, sync.Options{Target: sync.Target{Database: "db"}, KeepName: true, Covering: new(int64(7)), Wait: queuedWait})
 
 		r.options = nil
 		invoke(t, r.handler, eventtest.Batch(commit("t", 5), `{"deltasync":"sync","url":"s3://lake/t","full":true}`, commit("t", 6)))
-		expect(t, "options with a task", r.options, sync.Options{Target: sync.Target{Database: "db"}, Full: true, Wait: queuedWait})
+		expect(t, "options with a task", r.options, sync.Options{Target: sync.Target{Database: "db"}, KeepName: true, Full: true, Wait: queuedWait})
 	})
 }
 

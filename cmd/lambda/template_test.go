@@ -119,6 +119,7 @@ func TestRoleAllowsWhatTheCodeDoes(t *testing.T) {
 		"rules":             {map[string]string{"ConfigUrl": "s3://ops/c.yaml", "AllowedDatabases": "sales,raw_*", "CatalogId": "210987654321"}, "sales/t", "raw_x/vectors"},
 		"Athena":            {map[string]string{"Database": "db", "Catalog": "athena", "OutputLocation": "s3://ops/results/"}, "t", ""},
 		"bucket policies":   {map[string]string{"ConfigUrl": "s3://lake/c.yaml", "RequesterPays": "true", "SseS3": "true", "BucketOwnerFullControl": "true"}, "t", ""},
+		"Iceberg":           {map[string]string{"Database": "db", "Format": "iceberg", "Grace": "0s"}, "t", "vectors"},
 		"file catalog":      {map[string]string{"Catalog": "file"}, "t", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
