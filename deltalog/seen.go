@@ -21,10 +21,11 @@ func newSeenFiles() *seenFiles { return &seenFiles{keys: map[fileKey]struct{}{}}
 
 func (s *seenFiles) mostlyDead() bool { return s.actions-s.live > s.live+maxDeadFiles }
 
-// addAll is dropFrom, and remembers the files that stand.
+// addAll is dropFrom, and remembers the files that stand. It returns the blocks newest first.
 func (s *seenFiles) addAll(files fileList, live bool) fileList {
 	before := len(s.keys)
 	kept := s.filter(files, true)
+	slices.Reverse(kept)
 	s.actions += files.count()
 	if live {
 		s.live += len(s.keys) - before

@@ -63,6 +63,8 @@ const (
 	nothing   safeguard = ""
 	fence     safeguard = "fence"
 	dirtyMark safeguard = "dirty mark"
+	// privacy is that nobody else changes what we publish.
+	privacy safeguard = "privacy"
 )
 
 // world is what the simulated processes share.
@@ -99,6 +101,9 @@ func simulate(t *testing.T, seed uint64, without safeguard) *world {
 			committed := w.editions[len(w.editions)-1]
 			w.mu.Unlock()
 			w.syncOtherEntries(&running, step, committed)
+			if without == privacy {
+				w.meddle(uint64(step))
+			}
 			for event := range pick(dice, 0, 1, 1, 1, 2) {
 				delay := between(dice, 0, pick(dice, 50*time.Millisecond, 40*time.Second))
 				timeout := pick(dice, time.Hour, time.Hour, time.Hour, between(dice, 200*time.Millisecond, time.Second))
@@ -108,6 +113,12 @@ func simulate(t *testing.T, seed uint64, without safeguard) *world {
 		running.Wait()
 		if !w.options.Materialize {
 			history.purge()
+		}
+		if without == privacy {
+			// The outsider has the last word, after which no commit comes to set anything off.
+			time.Sleep(5 * time.Minute)
+			_, _ = w.run(context.Background(), &process{name: "last commit", healthy: true}, w.options)
+			w.meddle(25)
 		}
 		w.fail(w.converges())
 	})
@@ -153,7 +164,10 @@ func (w *world) write(name string, effect func() error) error {
 	if w.violation == nil {
 		w.trace = append(w.trace, fmt.Sprintf("%s %s: %v", time.Now().Format("15:04:05.000"), name, err))
 		after := w.contents(manifests)
-		w.violation = errors.Join(w.checkManifests(before, after), w.checkCleanState(after), w.checkPin())
+		w.violation = w.checkManifests(before, after)
+		if w.without != privacy { // Else the state cannot know what is there.
+			w.violation = errors.Join(w.violation, w.checkCleanState(after), w.checkPin())
+		}
 	}
 	return err
 }

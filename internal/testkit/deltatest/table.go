@@ -153,7 +153,11 @@ func (t *Table) Destroy() {
 // Delete deletes objects by URL.
 func (t *Table) Delete(urls ...string) {
 	t.t.Helper()
-	t.deleteIf(func(url string) bool { return slices.Contains(urls, url) })
+	objects := make([]storage.Info, len(urls))
+	for i, url := range urls {
+		objects[i].URL = url
+	}
+	t.check(t.store.Delete(context.Background(), objects))
 }
 
 func (t *Table) deleteIf(matches func(url string) bool) {
