@@ -26,6 +26,9 @@ func (c *call) checkName(ctx context.Context, r *run, remedy string) error {
 		reason := fmt.Sprintf("it is published as %s, not as %s",
 			entry.Describe(former.Target), entry.Describe(e.Target))
 		refused = refusal.New(OtherTarget, reason, remedy)
+	case former.Target.Format != e.Target.Format:
+		reason := fmt.Sprintf("%s is published in the %s format", former.Name(), former.Target.Format)
+		refused = refusal.New(OtherTarget, reason, "choose another name"+ifOurs(s, ", or unpublish it first"))
 	case s.Region != "" && s.Region != region:
 		reason := fmt.Sprintf("%s is published in %s, not %s", former.Name(), s.Region, region)
 		return refusal.New(OtherTarget, reason, "use --region "+s.Region+ifOurs(s, ", or unpublish it there first"))

@@ -117,6 +117,8 @@ const (
 	Calendar   = refusal.Calendar
 	HiddenName = refusal.HiddenName
 	FieldIDs   = refusal.FieldIDs
+	// WrongCounts is a file whose size or rows are not as the log says, which misleads Iceberg's readers.
+	WrongCounts = refusal.WrongCounts
 	// Schema is a schema that Hive cannot express.
 	Schema = refusal.Schema
 	// Unlistable is a partition value or path that a catalog or manifest cannot hold.

@@ -43,26 +43,46 @@ func (j *judge) run(ctx context.Context) error {
 	if len(faulted) > 0 && !j.folder.Allowed {
 		return refuse(j.head, faulted[0].file.Path, faulted[0].misread)
 	}
-	sample := j.scope.sample(j.files, j.counts.Files, j.head.Version)
-	slices.SortFunc(sample, byPath)
-	if _, err := j.readFooters(ctx, j.folder.Pace.NoDeadline(), sample); err != nil {
+	err := j.judgeFooters(ctx, faulted)
+	if errors.Is(err, pace.ErrUnfinished) && !j.scope.whole {
+		// Only a full run can be continued.
+		return plan.NeedFull("the commits add too many files to judge in one run")
+	}
+	if err != nil {
 		return err
 	}
+	return j.conclude()
+}
+
+func (j *judge) judgeFooters(ctx context.Context, faulted []candidate) error {
 	pacer := j.folder.Pace.FirstHalf()
+	if j.counts.Files <= sampleSize {
+		return j.judgeRest(ctx, pacer, nil)
+	}
+	if !j.continues() {
+		// A footer can ask for a whole column to be read, so time may cut the sample short.
+		sample := j.scope.sample(j.files, j.counts.Files, j.head.Version)
+		_, err := j.readFooters(ctx, pacer.FirstHalf(), sample)
+		if err != nil && !errors.Is(err, pace.ErrUnfinished) {
+			return err
+		}
+	}
 	if !j.needsAll() {
 		// The name of a new copy depends on the footer of its source.
 		if _, err := j.readFooters(ctx, pacer, j.uncopied(faulted)); err != nil {
 			return err
 		}
 	}
-	j.counts.Sampled = j.counts.Files > sampleSize && !j.needsAll()
-	if j.counts.Sampled {
-		j.misread = append(j.misread, slices.DeleteFunc(faulted, j.isSettled)...)
-	} else if err := j.judgeRest(ctx, pacer); err != nil {
-		return err
+	if j.needsAll() {
+		return j.judgeRest(ctx, pacer, j.scope.listed)
 	}
-	return j.conclude()
+	j.counts.Sampled = true
+	j.misread = append(j.misread, slices.DeleteFunc(faulted, j.isSettled)...)
+	return nil
 }
+
+// continues reports whether an unfinished run had begun to judge all the files.
+func (j *judge) continues() bool { return j.scope.cursor != nil && j.scope.cursor.Judged != "" }
 
 // files yields every file, with the log's verdict.
 func (j *judge) files(yield func(candidate) bool) {
@@ -99,23 +119,23 @@ func (j *judge) uncopied(files []candidate) []candidate {
 // needsAll reports whether a sample would prove nothing.
 func (j *judge) needsAll() bool {
 	s := j.folder.State
-	wasOdd := s.Footers.Odd || j.folder.Findings.Odd() || j.scope.cursor != nil && j.scope.cursor.Judged != ""
+	wasOdd := s.Footers.Odd || j.folder.Findings.Odd() || j.continues()
 	mayHaveBeenOdd := s.Published == nil && len(j.usable) > 0
 	return j.odd || wasOdd || mayHaveBeenOdd || j.folder.JudgesAll || j.copier.ReadsFooters() || j.retyped()
 }
 
 // judgeRest settles every file that is left, by what earlier runs found or else by its footer.
-func (j *judge) judgeRest(ctx context.Context, pacer *pace.Pacer) error {
+func (j *judge) judgeRest(ctx context.Context, pacer *pace.Pacer, listed Listed) error {
 	rest := j.unsettled(func(candidate) bool { return true })
 	if len(rest) == 0 {
 		return nil
 	}
 	last := rest[len(rest)-1].file.Path
-	listed, err := j.readVouched(ctx, j.scope.listed)
+	earlier, err := j.readVouched(ctx, listed)
 	if err != nil {
 		return err
 	}
-	open := slices.DeleteFunc(rest, func(c candidate) bool { return j.relyOn(listed, c) })
+	open := slices.DeleteFunc(rest, func(c candidate) bool { return j.relyOn(earlier, c) })
 	done, err := j.readFooters(ctx, pacer, open)
 	if err == nil {
 		j.folder.Findings.Through = last
@@ -158,7 +178,7 @@ func (j *judge) readFooters(ctx context.Context, pacer *pace.Pacer, open []candi
 			done++
 		}
 		if late {
-			return done, j.outOfTime()
+			return done, err
 		}
 	}
 	return done, nil
@@ -185,14 +205,6 @@ func (j *judge) settle(c candidate) error {
 	}
 	j.misread = append(j.misread, c)
 	return nil
-}
-
-// outOfTime leaves the rest to a later run. Only a full run can be continued.
-func (j *judge) outOfTime() error {
-	if j.scope.whole {
-		return pace.ErrUnfinished
-	}
-	return plan.NeedFull("the commits add too many files to judge in one run")
 }
 
 // conclude says what the state should record.

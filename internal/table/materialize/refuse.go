@@ -9,13 +9,16 @@ import (
 	"github.com/deltasync/deltasync/internal/table/refusal"
 )
 
-const noCopyHelps = "no copy can hold that, so declare a type that does, or rewrite those rows"
+const (
+	noCopyHelps = "no copy can hold that, so declare a type that does, or rewrite those rows"
+	rewriteIt   = "rewrite that file with the table's writer"
+)
 
 // refuse returns the verdict on a version in which a file is misread.
 func refuse(head deltalog.Head, path string, how *plain.Misread) error {
 	cause := refusal.Cause(how.Cause)
 	reason := fmt.Sprintf("a plain Parquet reader would misread %q (%s)", path, how.Detail)
-	cure := "rewrite that file with the table's writer"
+	cure := rewriteIt
 	switch cause {
 	case refusal.DeletionVectors:
 		cure = "purge the vectors with REORG TABLE ... APPLY (PURGE)"
@@ -31,8 +34,11 @@ func refuse(head deltalog.Head, path string, how *plain.Misread) error {
 		remedy = "serve plain copies with --materialize, " +
 			"add an entry for Athena's own reader with --format native --table NAME, or " + cure
 	}
-	if !how.Mendable {
+	switch {
+	case !how.Mendable && how.Declared != "":
 		remedy = noCopyHelps
+	case !how.Mendable:
+		remedy = "no copy can mend that, so " + rewriteIt
 	}
 	return refusal.At(head, cause, reason, remedy).Because(path)
 }

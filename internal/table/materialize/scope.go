@@ -49,12 +49,9 @@ func Added(changes *deltalog.Changes) Scope {
 	return Scope{ends: slices.Concat(paths[:n], paths[len(paths)-n:])}
 }
 
-// sample returns all of a few files, and of many the oldest, the newest and a share of the others.
+// sample returns the oldest and the newest of many files, and after them a share of the others.
 // The share goes by a hash, so it is the same in each run at one version, and differs at the next.
 func (s Scope) sample(files iter.Seq[candidate], count int, version int64) []candidate {
-	if count <= sampleSize {
-		return slices.Collect(files)
-	}
 	type ranked struct {
 		candidate
 		rank uint32

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrUnfinished means that work stopped ahead of the deadline.
-var ErrUnfinished = errors.New("out of time with part of the work done; the next sync continues it")
+var ErrUnfinished = errors.New("out of time with part of the work done; the next run continues it")
 
 // Against a deadline, work starts with a small batch to learn its speed.
 const (

@@ -26,6 +26,7 @@ const (
 	Calendar        Cause = "calendar"
 	HiddenName      Cause = "hidden name"
 	FieldIDs        Cause = "field ids"
+	WrongCounts     Cause = "wrong counts"
 	Schema          Cause = "schema"
 	Unlistable      Cause = "unlistable"
 	Vacuumed        Cause = "vacuumed"

@@ -71,6 +71,10 @@ func findByRole(
 	asked entry.Target,
 ) (*Stored, error) {
 	found, err := Open(ctx, store, root, role, asked)
+	if err == nil && found.Role() == entry.Pin && found.remembered().Format == asked.Format {
+		found.Entry.Role = entry.Pin
+		return found, nil
+	}
 	if err != nil || asked.Table != "" || found.Role() == role {
 		return found, err
 	}
