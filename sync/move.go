@@ -70,7 +70,7 @@ func (s *Syncer) findMoving(ctx context.Context, from, to string, t Target) (ent
 		reason := fmt.Sprintf("%s is not deltasync's table for %s", e.Name(), from)
 		return e, marker, refusal.New(NotOurs, reason, checkTheName)
 	}
-	e.Role, e.Target.Format = marker.Role, marker.Format()
+	e.Role, e.Target.Format = marker.Role, marker.Format
 	return e, marker, s.checkArrived(ctx, e, marker, to)
 }
 

@@ -38,7 +38,7 @@ func (s *Syncer) dropOrphan(ctx context.Context, e entry.Entry, dryRun bool) (*P
 		return plan.New(e), nil
 	}
 	if marker := catalogtable.MarkerOf(current); marker.Location == e.Root {
-		editor.Entry.Role, editor.Entry.Target.Format = marker.Role, marker.Format()
+		editor.Entry.Role, editor.Entry.Target.Format = marker.Role, marker.Format
 	}
 	if err := editor.CheckOwner(current, false); err != nil {
 		return nil, err

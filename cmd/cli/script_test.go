@@ -166,6 +166,12 @@ func (w *world) tamper(ts *testscript.TestScript, args []string) {
 		w.aws.S3.Delete(args...)
 	case "rm-folder": // URL
 		w.aws.S3.Delete(w.aws.S3.URLs(args[0] + "/")...)
+	case "mv": // URL URL
+		for _, url := range w.aws.S3.URLs(args[0] + "/") {
+			body, _ := w.aws.S3.Get(url)
+			w.aws.S3.Put(args[1]+strings.TrimPrefix(url, args[0]), body)
+			w.aws.S3.Delete(url)
+		}
 	case "drop-table": // DATABASE TABLE
 		w.aws.Glue.DropTable(args[0], args[1])
 	case "put-symlink": // DATABASE TABLE LOCATION makes a table by hand

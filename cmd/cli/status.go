@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -89,8 +88,9 @@ func (a *app) status(cmd *cobra.Command, args []string, do work) error {
 }
 
 func (a *app) statusOfJob(ctx context.Context, job config.Job, r *result) error {
-	// With no target at all, Status would read every entry.
-	job.Options.Format = cmp.Or(job.Options.Format, ddl.Symlink)
+	if job.Options.Target == (sync.Target{}) {
+		job.Options.Format = ddl.Symlink // Or else Status would read every entry.
+	}
 	rows, err := a.connector.Syncer(r.Location, job.Access).Status(ctx, r.Location, job.Options.Target)
 	if err != nil {
 		return err

@@ -39,10 +39,13 @@ func printSummary(w *terminal.Writer, r *result) {
 	if plan.Target.Format == ddl.Symlink {
 		lines.add("Manifests", manifests+" (the lists of files that engines read)")
 	}
-	if plan.Target.Catalog == sync.File {
-		lines.add("Table SQL", own+"/catalog.sql")
-	} else {
+	switch {
+	case plan.Target.Catalog != sync.File:
 		lines.add("Query", "SELECT * FROM "+rowcount.Quote(plan.Target)+" LIMIT 10")
+	case plan.Target.Format == ddl.Iceberg:
+		lines.add("Iceberg", own+"/iceberg (the folder that pyiceberg and DuckDB open)")
+	default:
+		lines.add("Table SQL", own+"/catalog.sql")
 	}
 	w.Columns("  ", lines)
 }

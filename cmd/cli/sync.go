@@ -60,7 +60,7 @@ beside the live one. With --watch, it follows the tables until it is stopped.`,
 	flags.BoolVar(&asked.Full, "full", false, "compare everything with the log, and mend any drift")
 	flags.Bool("adopt", false, "take over the catalog table that reads this Delta table, whatever its name")
 	addServingFlags(cmd)
-	flags.String("grace", "", "keep a copy for this `DURATION` after its last use (default 1h)")
+	flags.String("grace", "", "keep a copy or old Iceberg metadata for this `DURATION` after its last use (default 1h)")
 	addChoice(cmd, "on-refusal", "`POLICY` for a refused table: freeze its rows (the default), or withdraw them",
 		"freeze", "withdraw")
 	flags.Var(versionValue{&asked.Version}, "version", "pin the table named by --table at Delta version `N`")
@@ -178,7 +178,7 @@ func (a *app) sync(ctx context.Context, adopter *migrate.Adopter, job config.Job
 func whoFollows(plan *sync.Plan) []string {
 	const lambda = "; the Lambda does that if its format setting or a rule names this entry"
 	switch {
-	case plan.Target.Catalog == sync.File || plan.PreviousVersion != sync.NoVersion:
+	case plan.Target.Catalog == sync.File || plan.Pinned || plan.PreviousVersion != sync.NoVersion:
 	case plan.Target.Format == ddl.Native:
 		return []string{"Athena reads new commits by itself, and only a change of columns needs another sync" + lambda}
 	case plan.Target.Format == ddl.Iceberg:

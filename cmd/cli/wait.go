@@ -76,6 +76,8 @@ func timeoutError(s *sync.Status, version int64, timeout time.Duration) error {
 	switch {
 	case s.Refusal != nil:
 		return fmt.Errorf("%s, and version %d was %w", waited, s.Refusal.Version, s.Refusal)
+	case s.Failure != nil:
+		return fmt.Errorf("%s, and the last sync failed: %s", waited, s.Failure.Cause)
 	case s.DeltaVersion < version:
 		return fmt.Errorf("%s: the log ends at version %d; check the writer, or raise --timeout",
 			waited, s.DeltaVersion)

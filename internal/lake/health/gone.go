@@ -2,6 +2,8 @@ package health
 
 import (
 	"context"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -9,88 +11,138 @@ import (
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/lake/inventory"
+	tableentry "github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/sync"
 )
+
+// twin is a table that has the id of one that has gone. A move keeps the id, but so does any copy.
+type twin struct {
+	*table
+	id string
+	// ignored says why its state is not its own, such as that it was copied along.
+	ignored string
+}
+
+// signsOfAMove are in order of weight. One counts if it fits a single twin.
+var signsOfAMove = []func(gone *table, t twin) bool{
+	func(gone *table, t twin) bool { return strings.HasSuffix(t.ignored, " "+gone.url) },
+	func(gone *table, t twin) bool { return t.live() == nil && path.Base(t.url) == path.Base(gone.url) },
+	func(_ *table, t twin) bool { return t.live() == nil },
+	func(*table, twin) bool { return true },
+}
 
 // traceGone gives a problem to each catalog table whose Delta table has gone. It returns
 // the tables without those that they moved to, which are unpublished for that reason.
 func (c *check) traceGone(ctx context.Context, tables []*table) []*table {
-	var byID map[string][]*table
-	arrived := map[*table]bool{}
-	for _, t := range tables {
-		for _, orphan := range t.inGlue {
-			if !t.gone || !orphan.Ours {
-				continue
-			}
-			if byID == nil {
-				byID = c.identify(ctx, tables)
-			}
-			heirs := byID[orphan.TableID]
-			t.problems = append(t.problems, orphaned(orphan, heirs))
-			if len(heirs) == 1 {
-				arrived[heirs[0]] = heirs[0].live() == nil
+	gone := slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return !t.gone || t.markedID() == "" })
+	if len(gone) == 0 {
+		return tables
+	}
+	twins, heirs, taken := c.identify(ctx, tables), map[*table]*table{}, map[*table]bool{}
+	for _, sign := range signsOfAMove {
+		for _, t := range gone {
+			unfit := func(other twin) bool { return taken[other.table] || !sign(t, other) }
+			if fitting := slices.DeleteFunc(slices.Clone(twins[t.markedID()]), unfit); len(fitting) == 1 &&
+				heirs[t] == nil {
+				heirs[t], taken[fitting[0].table] = fitting[0].table, true
 			}
 		}
 	}
-	return slices.DeleteFunc(tables, func(t *table) bool { return arrived[t] })
+	for _, t := range gone {
+		for _, orphan := range t.inGlue {
+			switch {
+			case !orphan.Ours:
+			case heirs[t] != nil:
+				t.problems = append(t.problems, moved(orphan, heirs[t]))
+			default:
+				t.problems = append(t.problems, t.deleted(orphan, twins[t.markedID()]))
+			}
+		}
+	}
+	return slices.DeleteFunc(tables, func(t *table) bool { return taken[t] && t.live() == nil })
 }
 
-// identify sorts the tables by their ids, which a move leaves as they are.
-func (c *check) identify(ctx context.Context, tables []*table) map[string][]*table {
-	ids := make([]string, len(tables))
+// markedID is the Delta table's id as our catalog tables have it, if there are any.
+func (t *table) markedID() string {
+	if ours := t.findInGlue(func(found inventory.Table) bool { return found.Ours }); ours != nil {
+		return ours.TableID
+	}
+	return ""
+}
+
+// identify sorts the tables that exist by their ids.
+func (c *check) identify(ctx context.Context, tables []*table) map[string][]twin {
+	all := make([]twin, len(tables))
 	var workers errgroup.Group
-	workers.SetLimit(defaultFullAtOnce)
+	workers.SetLimit(tablesAtOnce)
 	for i, t := range tables {
-		workers.Go(func() error {
-			ids[i] = t.id(ctx)
-			return nil
-		})
+		if !t.gone {
+			workers.Go(func() error {
+				all[i] = c.readTwin(ctx, t)
+				return nil
+			})
+		}
 	}
 	_ = workers.Wait()
-	byID := map[string][]*table{}
-	for i, id := range ids {
-		if id != "" {
-			byID[id] = append(byID[id], tables[i])
+	byID := map[string][]twin{}
+	for _, t := range all {
+		if t.id != "" {
+			byID[t.id] = append(byID[t.id], t)
 		}
 	}
 	return byID
 }
 
-// id is empty for a table that cannot be read, which has a problem of its own.
-func (t *table) id(ctx context.Context) string {
-	if t.gone {
-		return ""
+// readTwin leaves the id empty for a table that cannot be read, which has a problem of its own.
+func (c *check) readTwin(ctx context.Context, t *table) twin {
+	found := twin{table: t, id: t.markedID()}
+	if found.id != "" {
+		return found
 	}
-	if ours := t.findInGlue(func(found inventory.Table) bool { return found.Ours }); ours != nil {
-		return ours.TableID
-	}
-	snapshot, err := deltalog.New(t.syncer.Store, t.url).Snapshot(ctx, deltalog.Latest, 0)
-	if err != nil {
-		return ""
-	}
-	return snapshot.Metadata.ID
+	_ = c.inTurn(ctx, func() error {
+		snapshot, err := deltalog.New(t.syncer.Store, t.url).Snapshot(ctx, deltalog.Latest, 0)
+		if err != nil {
+			return err
+		}
+		live, err := state.Load(ctx, t.syncer.Store, tableentry.Entry{Root: t.url, Role: tableentry.Live})
+		if err == nil {
+			found.id, found.ignored = snapshot.Metadata.ID, live.Ignored
+		}
+		return err
+	})
+	return found
 }
 
-func orphaned(orphan inventory.Table, heirs []*table) Problem {
-	p := Problem{Location: orphan.Location, Target: orphan.Options(sync.Options{}).Target, Cause: Moved}
-	var urls []string
-	for _, heir := range heirs {
-		urls = append(urls, heir.url)
+func orphaned(orphan inventory.Table, cause Cause, reason string) Problem {
+	return Problem{
+		Location: orphan.Location,
+		Target:   orphan.Options(sync.Options{}).Target,
+		Cause:    cause,
+		Reason:   reason,
 	}
-	switch len(heirs) {
-	case 0:
-		p.Cause, p.Reason = Deleted, "its Delta table is gone"
-		p.Remedy = "restore the folder, or remove the catalog table"
-		p.Command = append([]string{"deltasync", "prune", orphan.Location}, naming(p.Target)...)
-	case 1:
-		p.Reason = "its Delta table is now at " + urls[0]
-		p.Command = append([]string{"deltasync", "move", orphan.Location, urls[0]}, naming(p.Target)...)
-		if live := heirs[0].live(); live != nil && orphan.Live() {
-			p.Remedy = "prune it, or put it with its grants in the place of " + name(live.Target).String()
-		}
-	default:
-		p.Reason = "its Delta table is gone, and has copies at " + strings.Join(urls[:min(len(urls), 5)], ", ")
-		p.Remedy = "give it to one of them with deltasync move, or remove it with deltasync prune"
+}
+
+func moved(orphan inventory.Table, heir *table) Problem {
+	p := orphaned(orphan, Moved, "its Delta table is now at "+heir.url)
+	p.Command = append([]string{"deltasync", "move", orphan.Location, heir.url}, naming(p.Target)...)
+	if live := heir.live(); live != nil && orphan.Live() {
+		p.Remedy = fmt.Sprintf("prune it, or put it with its grants in the place of %s", name(live.Target))
+	}
+	return p
+}
+
+func (t *table) deleted(orphan inventory.Table, twins []twin) Problem {
+	p := orphaned(orphan, Deleted, "its Delta table is gone")
+	p.Remedy = "restore the folder, or remove the catalog table"
+	p.Command = append([]string{"deltasync", "prune", orphan.Location}, naming(p.Target)...)
+	if len(twins) > 0 {
+		p.Remedy += fmt.Sprintf("; if it moved to a copy such as %s, use deltasync move instead", twins[0].url)
+	}
+	// Where only the log has gone, a table that someone else made still has its rows.
+	if slices.ContainsFunc(t.entries, func(e entry) bool { return orphan.Is(e.Target) && e.Published && !e.Made }) {
+		p.Remedy = "restore the log, or hand the catalog table back"
+		p.Command = append(t.command("unpublish", p.Target), "--keep-table")
 	}
 	return p
 }

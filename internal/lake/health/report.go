@@ -40,7 +40,7 @@ type Problem struct {
 	Reason   string      `json:"reason"`
 	// Remedy is what a person has to do or to weigh first, if anything.
 	Remedy string `json:"remedy,omitempty"`
-	// Command then mends the problem, if one can. It never drops or empties a table that someone else made.
+	// Command then mends the problem, if one can. It never takes the rows from a table that someone else made.
 	Command []string `json:"command,omitempty"`
 }
 
@@ -72,6 +72,7 @@ func (r *Report) Add(problems ...Problem) {
 	}
 	r.Totals.Unhealthy++
 	r.Totals.Causes[problems[0].Cause]++
-	r.Problems = append(r.Problems, problems...)
-	slices.SortStableFunc(r.Problems, func(a, b Problem) int { return cmp.Compare(a.Location, b.Location) })
+	byLocation := func(a, b Problem) int { return cmp.Compare(a.Location, b.Location) }
+	at, _ := slices.BinarySearchFunc(r.Problems, problems[0], byLocation)
+	r.Problems = slices.Insert(r.Problems, at, problems...)
 }

@@ -34,7 +34,7 @@ func Describe(catalogID string, stored *catalog.Table) Table {
 	}}
 	if marker := catalogtable.MarkerOf(stored); marker.Location != "" {
 		t.Ours, t.Location, t.TableID, t.Pin = true, marker.Location, marker.TableID, marker.Pin
-		t.Target.Format = marker.Format()
+		t.Target.Format = marker.Format
 		return t
 	}
 	folder, overManifests := strings.CutSuffix(strings.TrimRight(stored.Location, "/"), "/"+layout.Manifests)

@@ -40,7 +40,8 @@ func (a *Adopter) Find(ctx context.Context, url string, job config.Job) (Match, 
 		return Match{}, nil // The name was spelled out.
 	}
 	e, err := published.Of(ctx, a.Syncer(url, job.Access).Store, url, job)
-	if err != nil || e.Target.Catalog == sync.File {
+	// Only a report has a use for the other readers of a table that is published.
+	if err != nil || e.Target.Catalog == sync.File || e.Published && !o.DryRun {
 		return Match{}, err
 	}
 	var m Match

@@ -15,6 +15,7 @@ type Marker struct {
 	// Location is the Delta table's URL, and TableID its id.
 	Location, TableID string
 	Role              entry.Role
+	Format            ddl.Format
 	// Pin is the version of a pin.
 	Pin *int64
 }
@@ -29,19 +30,19 @@ func MarkerOf(table *catalog.Table) Marker {
 		TableID:  table.Parameters[tableIDParameter],
 		Role:     entry.Role(table.Parameters[roleParameter]),
 	}
+	switch {
+	case m.Role != entry.Live && m.Role != entry.Pin:
+		m.Format = ddl.Format(m.Role)
+	case m.Role == entry.Pin && table.Format != "":
+		m.Format = table.Format
+	default:
+		m.Format = ddl.Symlink
+	}
 	version, err := strconv.ParseInt(table.Parameters[versionParameter], 10, 64)
 	if err == nil && m.Role == entry.Pin {
 		m.Pin = &version
 	}
 	return m
-}
-
-// Format is the format of the entry that the marker stands for.
-func (m Marker) Format() ddl.Format {
-	if m.Role == entry.Live || m.Role == entry.Pin {
-		return ddl.Symlink
-	}
-	return ddl.Format(m.Role)
 }
 
 // Inherit returns want with the parameters and comments that other people gave to the table that it replaces.
