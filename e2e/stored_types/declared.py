@@ -70,7 +70,7 @@ def held(value: object, declared: pa.DataType) -> object:
     raise UnfitError
 
 
-def held_number(value: int | float | Decimal, declared: pa.DataType) -> object:
+def held_number(value: float | Decimal, declared: pa.DataType) -> object:
     number: int | float | Decimal
     if pa.types.is_floating(declared):
         number = single(float(value)) if declared == pa.float32() else float(value)

@@ -54,7 +54,7 @@ class Probe:
         try:
             return len(self.trino.query(f"SELECT n FROM {self.table}")) > 0
         except TrinoQueryError as error:
-            if error.error_name.endswith("CANNOT_OPEN_SPLIT"):
+            if str(error.error_name).endswith("CANNOT_OPEN_SPLIT"):
                 return False
             raise
 

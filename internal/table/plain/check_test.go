@@ -16,7 +16,13 @@ func TestCheckCopy(t *testing.T) {
 	original := writeColumn(t, parquet.Int(64), valuesOf[int64](1, 2, 3))
 	good := newTable(t, original, 1).copy(t, deltalog.MappingNone)
 	const trailerBytes = 8
-	footerStart := len(good) - trailerBytes - int(good[len(good)-trailerBytes]) - 256*int(good[len(good)-trailerBytes+1])
+	footerStart := len(
+		good,
+	) - trailerBytes - int(
+		good[len(good)-trailerBytes],
+	) - 256*int(
+		good[len(good)-trailerBytes+1],
+	)
 	for name, c := range map[string]struct {
 		reader     plain.Reader
 		content    []byte
