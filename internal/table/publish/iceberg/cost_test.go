@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/manifests"
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
 	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 	"github.com/deltasync/deltasync/storage"
@@ -64,7 +65,9 @@ func TestOneFileAppendTakesAtMostFourteenRequests(t *testing.T) {
 }
 
 func TestAppendCostsNoMoreAfterTenThousandCommits(t *testing.T) {
-	l, aws := onAWS(t, byP())
+	defer func(small int) { manifests.UsualFiles = small }(manifests.UsualFiles)
+	manifests.UsualFiles = 1000
+	l, aws := onAWS(t, with(byP(), "deltasync.iceberg.maxSnapshots", "3"))
 	l.sync(sync.Full)
 	l.syncer.Store = l.store // The history needs no counting, and is quicker without HTTP.
 	f := l.file("a")

@@ -26,6 +26,8 @@ type file struct {
 	key       manifests.Key
 	// copyURL is that of the copy that stands for it, if one does.
 	copyURL string
+	// fromFooter says that Size and Rows are those of the file that is listed, and not the log's.
+	fromFooter bool
 }
 
 // vectorName stands for a deletion vector in the name of its position deletes. It is empty if no row is deleted.
@@ -53,7 +55,7 @@ func (g *generation) urlOf(f *file) string {
 
 // isMeasured reports whether the log gives the file's size and rows. Engines answer count(*)
 // from those, and skip a file for which either is zero, so a zero is not believed.
-func (f *file) isMeasured() bool { return f.Size > 0 && f.Rows > 0 && f.copyURL == "" }
+func (f *file) isMeasured() bool { return f.fromFooter || f.Size > 0 && f.Rows > 0 && f.copyURL == "" }
 
 // measure takes them from the footer otherwise.
 func (g *generation) measure(ctx context.Context, f *file) error {
@@ -76,7 +78,7 @@ func (g *generation) measure(ctx context.Context, f *file) error {
 	if err != nil {
 		return fmt.Errorf("data file %q: %w", f.Path, err)
 	}
-	f.Size, f.Rows = info.Size, footer.Rows
+	f.Size, f.Rows, f.fromFooter = info.Size, footer.Rows, true
 	return nil
 }
 
@@ -86,11 +88,11 @@ func (f *file) entry(s spec.Snapshot) manifests.Entry {
 }
 
 // dataEntry lists a file that has been measured. Its rows include the deleted ones.
-func (g *generation) dataEntry(f *file, table *convert.Table, s spec.Snapshot) (e manifests.Entry, err error) {
-	e = f.entry(s)
+func (g *generation) dataEntry(f *file, table *convert.Table, s spec.Snapshot) manifests.Entry {
+	e := f.entry(s)
 	e.URL, e.Rows, e.Size = g.urlOf(f), f.Rows, f.Size
-	e.Metrics, err = table.Metrics(f.stats, f.DeletionVector != nil)
-	return e, err
+	e.Metrics = table.Metrics(f.stats, f.DeletionVector != nil)
+	return e
 }
 
 // putDeletes turns the vector of a file that has been measured into position deletes at url, and lists them.
@@ -109,8 +111,8 @@ func (g *generation) putDeletes(ctx context.Context, f *file, url string, s spec
 	}
 	g.Put(url, content)
 	e.URL, e.Rows, e.Size = url, int64(positions.GetCardinality()), int64(len(content))
-	e.Metrics, err = spec.DeleteMetrics(g.urlOf(f))
-	return e, err
+	e.Metrics = spec.DeleteMetrics(g.urlOf(f))
+	return e, nil
 }
 
 func (f *file) id() manifests.ID { return manifests.ID{Key: f.key, Path: f.Path} }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/manifests"
 	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
@@ -169,7 +170,7 @@ func TestPathsAreListedRaw(t *testing.T) {
 
 func TestManifestsFollowTheTablesSize(t *testing.T) {
 	inBubble(t, with(byP(), "deltasync.iceberg.maxSnapshots", "1"), func(l *lake) {
-		manifests := func() int {
+		count := func() int {
 			r := l.reader()
 			return len(r.records(r.get(l.metadata().Snapshots[0].List)))
 		}
@@ -179,18 +180,33 @@ func TestManifestsFollowTheTablesSize(t *testing.T) {
 			files = append(files, l.add(fmt.Sprint(i%3))...)
 			l.sync(sync.Incremental)
 		}
-		if n := manifests(); n < 100/16 || n > 100/8 {
+		if n := count(); n < 100/16 || n > 100/8 {
 			l.Errorf("100 files are in %d manifests", n)
 		}
 		for _, f := range files[4:] {
 			l.Commit(deltatest.Remove(f))
 			l.sync(sync.Incremental)
 		}
-		if n := manifests(); n > 2 {
+		if n := count(); n > 2 {
 			l.Errorf("4 files are in %d manifests", n)
 		}
 		l.tidy()
 	})
+}
+
+func TestManifestsThatDoNotFitInMemoryTakeSeveralPasses(t *testing.T) {
+	defer func(usual int64) { manifests.DraftMemory = usual }(manifests.DraftMemory)
+	for _, manifests.DraftMemory = range []int64{1, 200_000} {
+		inBubble(t, byP(), func(l *lake) {
+			var adds []deltatest.Action
+			for range 50 {
+				adds = append(adds, deltatest.Add(l.thinned(l.file("a"), 1)))
+			}
+			l.Commit(adds...)
+			l.sync(sync.Full)
+			l.tidy()
+		})
+	}
 }
 
 func TestCopiesOfMisreadFiles(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,8 +24,8 @@ type rebuild struct {
 	data, deletes *manifests.Rebuild
 	partitions    map[string]partition
 	copies        map[manifests.ID]string
-	// reused is the position deletes that exist and are still right.
-	reused map[manifests.ID]manifests.Entry
+	// reused is the position deletes that exist and are right, as a manifests.Entry by its ID.
+	reused sync.Map
 
 	// live is the paths of the manifests and deletes that stay, and dropped those of all objects that do not.
 	live, dropped []string
@@ -36,7 +37,7 @@ func (p publisher) planRebuild(v *version, was *listed, want *desired) *rebuild 
 		clear(was.dataDigests)
 	}
 	r := &rebuild{
-		version: v, partitions: want.partitions, copies: want.copies, reused: was.deletes, liveCopies: map[string]bool{},
+		version: v, partitions: want.partitions, copies: want.copies, liveCopies: map[string]bool{},
 		data:    manifests.PlanRebuild(v.Data, was.dataDigests, want.data),
 		deletes: manifests.PlanRebuild(v.Deletes, was.deleteDigests, want.deletes),
 	}
@@ -45,9 +46,9 @@ func (p publisher) planRebuild(v *version, was *listed, want *desired) *rebuild 
 	for id, e := range was.deletes {
 		if vectorOf(e.URL) == want.vectors[id] && e.Copy == want.copies[id] {
 			r.live = append(r.live, p.folder.path(e.URL))
+			r.reused.Store(id, e)
 		} else {
 			r.dropped = append(r.dropped, p.folder.path(e.URL))
-			delete(r.reused, id)
 		}
 	}
 	for id, url := range want.copies {
@@ -66,20 +67,23 @@ func (p publisher) planRebuild(v *version, was *listed, want *desired) *rebuild 
 }
 
 // build reads the version again, as a stream with its statistics, which would not fit in memory.
-func (r *rebuild) build(ctx context.Context) (err error) {
+func (r *rebuild) build(ctx context.Context) error {
 	snapshot := r.ledger.Current().Snapshot
 	r.data.Start(r.version.manifests, spec.Data, snapshot, r)
 	r.deletes.Start(r.version.manifests, spec.PositionDeletes, snapshot, r)
-	if r.data.Writes()+r.deletes.Writes() > 0 {
-		err = r.replay(ctx, snapshot)
+	for again := r.data.Writes()+r.deletes.Writes() > 0; again; {
+		if err := r.replay(ctx, snapshot); err != nil {
+			return err
+		}
+		moreData, dataErr := r.data.EndPass()
+		moreDeletes, deletesErr := r.deletes.EndPass()
+		if err := cmp.Or(dataErr, deletesErr); err != nil {
+			return err
+		}
+		again = moreData || moreDeletes
 	}
-	if err == nil {
-		r.ledger.Data, err = r.data.Finish()
-	}
-	if err == nil {
-		r.ledger.Deletes, err = r.deletes.Finish()
-	}
-	return err
+	r.ledger.Data, r.ledger.Deletes = r.data.Set(), r.deletes.Set()
+	return nil
 }
 
 func (r *rebuild) replay(ctx context.Context, snapshot spec.Snapshot) error {
@@ -139,25 +143,31 @@ func (r *rebuild) addAll(ctx context.Context, files []file, snapshot spec.Snapsh
 }
 
 func (r *rebuild) add(ctx context.Context, f *file, snapshot spec.Snapshot) error {
-	needsData := r.data.Needs(f.key)
-	needsDeletes := vectorName(f.DeletionVector) != "" && r.deletes.Needs(f.key)
-	deletes, isReused := r.reused[f.id()]
-	var err error
-	if needsData || needsDeletes && !isReused {
-		err = r.measure(ctx, f)
+	if vectorName(f.DeletionVector) != "" && r.deletes.Needs(f.key) {
+		if err := r.addDeletes(ctx, f, snapshot); err != nil {
+			return err
+		}
 	}
-	if err == nil && needsDeletes && !isReused {
-		deletes, err = r.putDeletes(ctx, f, r.newDeletes(f), snapshot)
+	if !r.data.Needs(f.key) {
+		return nil
 	}
-	if err == nil && needsDeletes {
-		err = r.deletes.Add(deletes)
-	}
-	if err != nil || !needsData {
+	if err := r.measure(ctx, f); err != nil {
 		return err
 	}
-	data, err := r.dataEntry(f, r.version.Table, snapshot)
+	return r.data.Add(r.dataEntry(f, r.version.Table, snapshot))
+}
+
+func (r *rebuild) addDeletes(ctx context.Context, f *file, snapshot spec.Snapshot) error {
+	if e, exists := r.reused.Load(f.id()); exists {
+		return r.deletes.Add(e.(manifests.Entry))
+	}
+	if err := r.measure(ctx, f); err != nil {
+		return err
+	}
+	e, err := r.putDeletes(ctx, f, r.newDeletes(f), snapshot)
 	if err != nil {
 		return err
 	}
-	return r.data.Add(data)
+	r.reused.Store(f.id(), e) // Its manifest may need another pass.
+	return r.deletes.Add(e)
 }

@@ -145,7 +145,6 @@ func (r *replay) editFile(ctx context.Context, s *step, id manifests.ID) (edits 
 	if was != nil && newVector {
 		return edits, nil // A deletion changes nothing in the file, so its entry stays right.
 	}
-	e, err := r.dataEntry(&now.file, r.version.Table, s.snapshot.Snapshot)
-	edits.data = []manifests.Edit{{Entry: e}}
-	return edits, err
+	edits.data = []manifests.Edit{{Entry: r.dataEntry(&now.file, r.version.Table, s.snapshot.Snapshot)}}
+	return edits, nil
 }

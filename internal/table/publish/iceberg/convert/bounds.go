@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"encoding/binary"
 	"math"
 	"math/big"
 	"strconv"
@@ -22,36 +23,45 @@ const (
 	above side = 1
 )
 
-// bound converts a minimum or a maximum, or returns nil if it cannot be trusted.
+// bound converts the JSON of a minimum or a maximum, or returns nil if it cannot be trusted.
 // Floats get none: writers differ on NaN, and readers on the two zeros.
-func bound(t deltalog.Type, v *jsonlite.Value, s side) spec.Value {
-	isText := v.Kind() == jsonlite.String
-	if !isText && v.Kind() != jsonlite.Number {
+func (s *scratch) bound(c *column, text string, toward side) spec.Value {
+	isText := strings.HasPrefix(text, `"`)
+	if isText {
+		text, _ = jsonlite.Unquote(text)
+	}
+	if text == "" {
 		return nil
 	}
-	switch text := v.String(); kinds[t.Kind] {
+	switch c.kind {
 	case spec.Int:
 		if n, err := strconv.ParseInt(text, 10, 32); err == nil {
-			return spec.IntValue(int32(n))
+			return s.integer(n)[:4]
 		}
 	case spec.Long:
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return spec.LongValue(n)
+			return s.integer(n)
 		}
 	case spec.Decimal:
-		return decimalBound(text, t, s)
+		return decimalBound(text, c.delta, toward)
 	case spec.Date:
 		if day, err := time.Parse(time.DateOnly, text); err == nil && day.Year() >= firstSureYear {
-			return spec.IntValue(int32(day.Unix() / spec.SecondsPerDay))
+			return s.integer(day.Unix() / spec.SecondsPerDay)[:4]
 		}
 	case spec.Timestamp:
-		return timestampBound(text, t.Kind == deltalog.Timestamp, s)
+		return timestampBound(text, c.delta.Kind == deltalog.Timestamp, toward)
 	case spec.String:
 		if isText {
-			return stringBound(text, s)
+			return stringBound(text, toward)
 		}
 	}
 	return nil
+}
+
+// integer is spec.LongValue with no allocation. The first four bytes are the spec.IntValue.
+func (s *scratch) integer(n int64) spec.Value {
+	s.values = binary.LittleEndian.AppendUint64(s.values, uint64(n))
+	return s.values[len(s.values)-8:]
 }
 
 // firstSureYear is the first in which Spark's two calendars agree, so that files hold the dates that the log names.

@@ -109,11 +109,7 @@ func TestWhatIcebergCannotExpress(t *testing.T) {
 
 func metricsOf(t *testing.T, table *convert.Table, stats string, thinned bool) spec.Metrics {
 	t.Helper()
-	packed, err := table.Metrics(stats, thinned)
-	if err != nil {
-		t.Fatal(err)
-	}
-	m, err := packed.Unpack()
+	m, err := table.Metrics(stats, thinned).Unpack()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -214,15 +210,27 @@ func TestNullCounts(t *testing.T) {
 		nulls   string
 		bounds  int
 	}{
-		{"{" + stats + "}", false, "[{1 5} {3 0}]", 1},
+		{"{" + stats + "}", false, "[{3 0} {1 5}]", 1},
 		{"{" + stats + `,"tightBounds":false}`, false, "[]", 1},
 		{"{" + stats + "}", true, "[]", 1},
 		{`{"nullCount":{"col-1":-1,"col-2":4},"minValues":7}`, false, "[]", 0},
 		{"{" + stats, false, "[]", 0},
+		{`{"other":[{"nullCount":{"col-1":1}}], "nullCount" : {"col-2":{"col-3":[2]},"col\u002d1":3}}`, false, "[{1 3}]", 0},
+		{`{"nullCount":{"col-1":}}`, false, "[]", 0},
 		{"", false, "[]", 0},
 	} {
 		if m := metricsOf(t, table, c.stats, c.thinned); fmt.Sprint(m.Nulls) != c.nulls || len(m.Upper) != c.bounds {
 			t.Errorf("%s gives %v", c.stats, m)
+		}
+	}
+}
+
+func TestStatisticsCutAnywhereGiveNoMetrics(t *testing.T) {
+	table := tableOf(t, convert.Earlier{}, column("a", "long", 0), column("b", "string", 0))
+	const stats = `{"minValues":{"a":10,"b":"\"a"},"x":[[]],"maxValues":{"b":"z","a":200},"nullCount":{"a":10}}`
+	for end := range len(stats) + 1 {
+		if m := metricsOf(t, table, stats[:end], false); (len(m.Nulls)+len(m.Upper) > 0) != (end == len(stats)) {
+			t.Errorf("%s gives %v", stats[:end], m)
 		}
 	}
 }
@@ -246,7 +254,7 @@ func TestPartitionValuesSurviveAManifest(t *testing.T) {
 			t.Fatal(err, valuesErr)
 		}
 		w, _ := layout.NewManifest(spec.Data, spec.Snapshot{}, nil)
-		metrics, _ := table.Metrics("", false)
+		metrics := table.Metrics("", false)
 		if err := w.Add(spec.Entry{Partition: values, Metrics: metrics}); err != nil {
 			t.Fatal(err)
 		}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/deltalog"
@@ -41,6 +42,9 @@ type Table struct {
 
 	partitionTypes []spec.Type
 	measured       columns
+	// leaves counts the measured columns that are no structs.
+	leaves    int
+	scratches sync.Pool
 }
 
 // Earlier is the name mapping of the Iceberg table so far.
@@ -84,7 +88,7 @@ func Schema(schema deltalog.Schema, earlier Earlier) (*Table, error) {
 			SourceID: fields[at].ID, ID: int32(spec.FirstPartitionID + i), Name: column.Name, Transform: "identity",
 		})
 	}
-	t.measured = measurable(schema.Data, fields)
+	t.measured = t.measurable(schema.Data, fields)
 	return t, nil
 }
 

@@ -1,12 +1,10 @@
 package manifests
 
 import (
-	"errors"
 	"hash/maphash"
 	"slices"
 	"sync"
-
-	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
+	"sync/atomic"
 )
 
 // Wanted is a file that a set should list, in few bytes, since there may be millions.
@@ -47,18 +45,11 @@ type Rebuild struct {
 	drafts []*draft
 	start  func(sources map[string]string) (*writer, error)
 	to     Output
+	// memory is what the drafts hold together.
+	memory atomic.Int64
+	// making is held while room is made.
+	making sync.Mutex
 }
-
-type draft struct {
-	mu      sync.Mutex
-	left    int
-	sources map[string]string
-	writer  *writer
-	written Manifest
-}
-
-// ErrOtherFiles means that a Rebuild was given other files than it was planned for.
-var ErrOtherFiles = errors.New("the log listed other files when it was read again; try again")
 
 // PlanRebuild compares the sorted files that are wanted with the digest of each manifest's own.
 func PlanRebuild(set Set, digests []Digest, files []Wanted) *Rebuild {
@@ -88,7 +79,7 @@ func PlanRebuild(set Set, digests []Digest, files []Wanted) *Rebuild {
 func (r *Rebuild) draft(files []Wanted) {
 	for _, piece := range cut(files, func(f Wanted) Key { return f.Key }) {
 		r.set = append(r.set, Manifest{First: piece[0].Key})
-		r.drafts = append(r.drafts, &draft{left: len(piece), sources: map[string]string{}})
+		r.drafts = append(r.drafts, &draft{files: len(piece), sources: map[string]string{}})
 	}
 }
 
@@ -104,62 +95,3 @@ func (r *Rebuild) Writes() (n int) {
 
 // Changes reports whether the set will differ.
 func (r *Rebuild) Changes() bool { return len(r.Stale) > 0 || r.Writes() > 0 }
-
-func (r *Rebuild) draftOf(key Key) *draft {
-	if len(r.set) == 0 {
-		return nil
-	}
-	return r.drafts[r.set.Find(key)]
-}
-
-// Needs reports whether Add has to be given the file with this key.
-func (r *Rebuild) Needs(key Key) bool { return r.draftOf(key) != nil }
-
-// NoteCopy says, before Start, that a copy stands for a file.
-func (r *Rebuild) NoteCopy(id ID, copyURL string) {
-	if d := r.draftOf(id.Key); d != nil {
-		d.sources[copyURL] = id.Path
-	}
-}
-
-// Start says what is written, and where to.
-func (r *Rebuild) Start(s *Store, content spec.Content, snapshot spec.Snapshot, to Output) {
-	r.start = func(sources map[string]string) (*writer, error) { return s.newWriter(content, snapshot, sources) }
-	r.to = to
-}
-
-// Add takes the entry of a file that it Needs. A manifest is stored as soon as it is complete.
-func (r *Rebuild) Add(e Entry) (err error) {
-	d := r.draftOf(e.Key)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.left == 0 {
-		return ErrOtherFiles
-	}
-	if d.writer == nil {
-		d.writer, err = r.start(d.sources)
-	}
-	if err == nil {
-		err = d.writer.add(e)
-	}
-	d.left--
-	if err == nil && d.left == 0 {
-		d.written, _, err = d.writer.finish(r.to)
-		d.writer = nil
-	}
-	return err
-}
-
-// Finish returns the new set.
-func (r *Rebuild) Finish() (Set, error) {
-	for i, d := range r.drafts {
-		switch {
-		case d == nil:
-		case d.left > 0:
-			return nil, ErrOtherFiles
-		default:
-			r.set[i] = d.written
-		}
-	}
-	return r.set, nil
-}

@@ -35,14 +35,28 @@ func byColumn(keyID, valueID int32, valueType string) string {
 	return `{"type":"array","logicalType":"map","items":` + pair + `}`
 }
 
+// blockBytes is as far as Deflate looks back. Hundreds of files may be open at once, each with a block.
+const blockBytes = 32 << 10
+
 // container is an Avro file that is being written in memory.
 type container struct {
 	*ocf.Writer
-	content bytes.Buffer
+	content pieces
+}
+
+// pieces keeps what is written to it. A buffer that doubles would waste a third of a first sync's memory.
+type pieces struct {
+	all   [][]byte
+	bytes int
+}
+
+func (p *pieces) Write(piece []byte) (int, error) {
+	p.all = append(p.all, bytes.Clone(piece))
+	p.bytes += len(piece)
+	return len(piece), nil
 }
 
 func newContainer(schema *avro.Schema, header map[string][]byte) (*container, error) {
-	const blockBytes = 32 << 10 // Deflate looks no further back, and hundreds of files may be open at once.
 	c := &container{}
 	codec := fastDeflate{ocf.DeflateCodec(flate.BestSpeed)}
 	w, err := ocf.NewWriter(
@@ -58,7 +72,7 @@ func newContainer(schema *avro.Schema, header map[string][]byte) (*container, er
 
 func (c *container) finish() ([]byte, error) {
 	err := c.Close()
-	return c.content.Bytes(), err
+	return bytes.Join(c.content.all, nil), err
 }
 
 // fastDeflate shares its compressors among all open files. Each takes more memory than a whole manifest.

@@ -20,7 +20,7 @@ const (
 
 // DeleteMetrics returns the metrics of position deletes for the data file at url.
 // Without them, readers would open the deletes for every file of its partition.
-func DeleteMetrics(url string) (PackedMetrics, error) {
+func DeleteMetrics(url string) PackedMetrics {
 	path := []Bound{{pathID, Value(url)}}
 	return (&Metrics{Nulls: []Count{{ID: pathID}, {ID: positionID}}, Lower: path, Upper: path}).Pack()
 }

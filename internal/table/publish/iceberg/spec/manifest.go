@@ -182,6 +182,9 @@ func (w *ManifestWriter) Add(e Entry) (err error) {
 	return err
 }
 
+// Memory returns about how many bytes the writer holds.
+func (w *ManifestWriter) Memory() int { return 2*blockBytes + w.out.content.bytes }
+
 // Finish returns the manifest's content, and its line in a manifest list once that is stored at url.
 func (w *ManifestWriter) Finish(url string) ([]byte, Manifest, error) {
 	content, err := w.out.finish()
@@ -191,6 +194,7 @@ func (w *ManifestWriter) Finish(url string) ([]byte, Manifest, error) {
 
 // ReadManifest returns the entries of the manifest that m describes, and its note.
 func (l *Layout) ReadManifest(m Manifest, content []byte) (entries []Entry, note []byte, _ error) {
+	entries = make([]Entry, 0, min(max(m.Files(), 0), len(content)))
 	header, err := readContainer(content, func(r *entryRecord) (err error) {
 		e := Entry{
 			Snapshot: r.Snapshot,
@@ -202,9 +206,9 @@ func (l *Layout) ReadManifest(m Manifest, content []byte) (entries []Entry, note
 		if e.Partition, err = l.fromAvro(r.File.Partition); err != nil {
 			return err
 		}
-		e.Metrics, err = r.File.Pack()
+		e.Metrics = r.File.Pack()
 		entries = append(entries, e)
-		return err
+		return nil
 	})
 	if err == nil && (len(entries) != m.Files() || int64(len(content)) != m.Length) {
 		err = damaged(

@@ -1,6 +1,10 @@
 package spec
 
-import "github.com/twmb/avro"
+import (
+	"encoding/binary"
+
+	"github.com/twmb/avro"
+)
 
 // Metrics is what a manifest says of a file's columns. Readers skip the file on the strength of it.
 type Metrics struct {
@@ -33,10 +37,35 @@ var (
 	metricsSchema = avro.MustParse(record("metrics", metricsFields...))
 )
 
-// Pack encodes the metrics.
-func (m *Metrics) Pack() (PackedMetrics, error) {
+// Pack encodes the metrics as metricsSchema says. The library would take longer for it than all else in an entry.
+func (m *Metrics) Pack() PackedMetrics {
 	const usualBytes = 14 // For each bound and its share of the rest.
-	return metricsSchema.AppendEncode(make([]byte, 0, 8+usualBytes*2*len(m.Lower)), m)
+	p := startArray(make([]byte, 0, 9+usualBytes*2*len(m.Lower)), len(m.Nulls))
+	for _, count := range m.Nulls {
+		p = binary.AppendVarint(binary.AppendVarint(p, int64(count.ID)), count.Count)
+	}
+	p = append(p, endOfArray)
+	for _, bounds := range [2][]Bound{m.Lower, m.Upper} {
+		p = startArray(p, len(bounds))
+		for _, bound := range bounds {
+			p = binary.AppendVarint(binary.AppendVarint(p, int64(bound.ID)), int64(len(bound.Value)))
+			p = append(p, bound.Value...)
+		}
+		p = append(p, endOfArray)
+	}
+	return p
+}
+
+const endOfArray = 0
+
+// startArray starts an optional array that is present.
+func startArray(p []byte, items int) []byte {
+	const present = 1
+	p = binary.AppendVarint(p, present)
+	if items == 0 {
+		return p
+	}
+	return binary.AppendVarint(p, int64(items))
 }
 
 // Unpack is the inverse of Pack.
