@@ -38,7 +38,7 @@ func partitionName(values []string) string { return strings.Join(values, "\xff")
 
 func (p publisher) readSnapshot(ctx context.Context, from source.Source) (*deltalog.Snapshot, error) {
 	p.job.Pace.Report("reading the log", 0, 0)
-	return from.Snapshot(ctx, deltalog.Sizes|deltalog.Ages)
+	return from.Snapshot(ctx, deltalog.Sizes|deltalog.RowCounts|deltalog.Ages)
 }
 
 // desire replaces the snapshot's files by copies where that is needed and allowed, or refuses.
@@ -64,7 +64,7 @@ func (p publisher) desire(
 	for i, part := range snapshot.Partitions {
 		values, key, err := v.place(part.Values)
 		if err != nil {
-			return nil, err
+			return nil, refusal.CannotList(v.head, err.Error()).Because(part.Files[0].Path)
 		}
 		d.partitions[partitionName(part.Values)] = partition{values, key}
 		for j, f := range part.Files {

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/convert"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/manifests"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
@@ -62,23 +61,15 @@ func (g *generation) measure(ctx context.Context, f *file) error {
 	if f.isMeasured() {
 		return nil
 	}
-	url := g.urlOf(f)
-	const tailBytes = 32 << 10
-	tail, info, err := storage.ReadTail(ctx, g.job.Store, url, tailBytes)
-	var footer *parquet.File
-	if err == nil {
-		footer, err = parquet.OpenTail(ctx, info.Size, tail, func(ctx context.Context, p []byte, offset int64) error {
-			return g.job.Store.ReadAt(ctx, url, p, offset)
-		})
-	}
-	if errors.Is(err, storage.ErrNotFound) || errors.Is(err, parquet.ErrDamaged) {
+	footer, err := g.readFooter(ctx, g.urlOf(f))
+	if isUnreadable(err) {
 		return fmt.Errorf("the log does not count the rows of data file %q, and its footer cannot (%w): "+
 			"restore it from a backup, or RESTORE the table to a version without it", f.Path, err)
 	}
 	if err != nil {
 		return fmt.Errorf("data file %q: %w", f.Path, err)
 	}
-	f.Size, f.Rows, f.fromFooter = info.Size, footer.Rows, true
+	f.Size, f.Rows, f.fromFooter = footer.Size(), footer.Rows, true
 	return nil
 }
 

@@ -35,6 +35,9 @@ func (p publisher) Full(ctx context.Context, comparison publish.Comparison) (*pu
 	if err := p.checkLineage(ctx, v); err != nil {
 		return nil, err
 	}
+	if err := p.rememberDropped(ctx, v, snapshot); err != nil {
+		return nil, err
+	}
 	was, err := p.readListed(ctx, v, have)
 	if err != nil {
 		return nil, err

@@ -118,6 +118,18 @@ func TestFileLiveUnderTwoVectorsIsRefused(t *testing.T) {
 	})
 }
 
+func TestPartitionValueThatTrinoMisreadsIsRefused(t *testing.T) {
+	for _, value := range []string{"NaN", "-Infinity"} {
+		d := byP()
+		d.Columns[2].Type = "double"
+		inBubble(t, d, func(l *lake) {
+			l.sync(sync.Full)
+			l.add(value)
+			l.refused(sync.Unlistable, value)
+		})
+	}
+}
+
 func TestRemovesThatOnlyASnapshotExplains(t *testing.T) {
 	inBubble(t, byP(), func(l *lake) {
 		files := l.add("a", "b")

@@ -82,10 +82,7 @@ func (p publisher) retention(head deltalog.Head) (keep history.Retention, warnin
 // place converts a partition's values, and returns its least key.
 func (v *version) place(values []string) (spec.Partition, manifests.Key, error) {
 	partition, err := v.Table.Partition(values)
-	if err != nil {
-		return nil, manifests.Key{}, refusal.CannotList(v.head, "Iceberg cannot hold "+err.Error())
-	}
-	return partition, manifests.PartitionKey(v.manifests.Layout.PartitionTypes(), partition), nil
+	return partition, manifests.PartitionKey(v.manifests.Layout.PartitionTypes(), partition), err
 }
 
 // emptied returns the ledger of a table that has its columns and no rows, or nil if no columns are known.

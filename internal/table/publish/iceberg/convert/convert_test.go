@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/convert"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
 )
@@ -89,6 +90,23 @@ func TestUnmappedFieldsKeepTheirIDsWhateverTheirPlaceOrCase(t *testing.T) {
 	before := tableOf(t, convert.Earlier{}, column("a", "long", 0), column("b", "long", 0))
 	after := tableOf(t, convert.Earlier{Mapping: before.Mapping}, column("new", "long", 0), column("B", "long", 0))
 	equalJSON(t, after.Mapping, `[{"field-id":3,"names":["new"]},{"field-id":2,"names":["b","B"]},{"field-id":1,"names":["a"]}]`)
+}
+
+func TestFieldsThatOnlyFilesKnowAreAddedToTheMapping(t *testing.T) {
+	columns := []string{column("s", structOf(column("y", "long", 4)), 2)}
+	table := tableOf(t, convert.Earlier{}, columns...)
+	if !table.LacksIDs(4) {
+		t.Error("it lacks no id")
+	}
+	file := &parquet.Node{Children: []*parquet.Node{
+		{Name: "old", Shape: parquet.List, Children: []*parquet.Node{{Name: "item"}}},
+		{Name: "col-2", ID: 2, Children: []*parquet.Node{{Name: "col-3", ID: 3}, {Name: "y", ID: 4}}},
+	}}
+	table.Remember([]*parquet.Node{file, file})
+	const want = `[{"field-id":2,"names":["col-2"],"fields":[{"field-id":4,"names":["col-4"]},{"field-id":3,"names":["col-3"]}]},
+		{"field-id":100000000,"names":["old"],"fields":[{"field-id":100000001,"names":["element"]}]}]`
+	equalJSON(t, table.Mapping, want)
+	equalJSON(t, tableOf(t, convert.Earlier{Mapping: table.Mapping}, columns...).Mapping, want)
 }
 
 func TestWhatIcebergCannotExpress(t *testing.T) {
@@ -239,8 +257,8 @@ func TestStatisticsCutAnywhereGiveNoMetrics(t *testing.T) {
 func TestPartitionValuesSurviveAManifest(t *testing.T) {
 	for _, c := range []struct{ typ, text, want string }{
 		{"string", "a b", "612062"}, {"string", "", ""}, {"boolean", "false", "00"}, {"byte", "-1", "ffffffff"},
-		{"long", "1", "0100000000000000"}, {"float", "-0.0", "00000080"}, {"float", "NaN", "0000c07f"},
-		{"double", "Infinity", "000000000000f07f"}, {"decimal(5,2)", "-1.28", "80"}, {"decimal(38,0)", "128", "0080"},
+		{"long", "1", "0100000000000000"}, {"float", "-0.0", "00000080"}, 
+		{"double", "1.0E10", "000000205fa00242"}, {"decimal(5,2)", "-1.28", "80"}, {"decimal(38,0)", "128", "0080"},
 		{"date", "1969-12-31", "ffffffff"}, {"date", "0001-01-01", "c606f5ff"}, {"timestamp", "1970-01-01 00:00:00.000001", "0100000000000000"},
 		{"timestamp_ntz", "9999-12-31 23:59:59.999999", "ff5f73cc0c448403"}, {"binary", `\u00FF\u0000`, "ff00"}, {"binary", "a", "61"},
 	} {

@@ -2,7 +2,9 @@ package convert
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"regexp"
 	"strconv"
@@ -24,7 +26,12 @@ func (t *Table) Partition(values []string) (spec.Partition, error) {
 		}
 		value, err := partitionValue(text, t.partitionTypes[i].Kind)
 		if err != nil {
-			return nil, fmt.Errorf("the value %q of partition column %q: %w", text, t.Spec.Fields[i].Name, err)
+			return nil, fmt.Errorf(
+				"the value %q of partition column %q cannot be served: %w",
+				text,
+				t.Spec.Fields[i].Name,
+				err,
+			)
 		}
 		p[i] = value
 	}
@@ -42,10 +49,10 @@ func partitionValue(text string, kind spec.Kind) (spec.Value, error) {
 		n, err := strconv.ParseInt(text, 10, 64)
 		return spec.LongValue(n), err
 	case spec.Float:
-		f, err := strconv.ParseFloat(text, 32)
+		f, err := parseFinite(text, 32)
 		return spec.FloatValue(float32(f)), err
 	case spec.Double:
-		f, err := strconv.ParseFloat(text, 64)
+		f, err := parseFinite(text, 64)
 		return spec.DoubleValue(f), err
 	case spec.Decimal:
 		unscaled, ok := new(big.Int).SetString(strings.Replace(text, ".", "", 1), 10)
@@ -65,4 +72,12 @@ func partitionValue(text string, kind spec.Kind) (spec.Value, error) {
 		}
 	}
 	return spec.Value(text), nil
+}
+
+func parseFinite(text string, bits int) (float64, error) {
+	f, err := strconv.ParseFloat(text, bits)
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return 0, errors.New("Trino's Iceberg connector reads it as 0") //nolint:staticcheck // A name.
+	}
+	return f, err
 }

@@ -81,7 +81,11 @@ func Schema(schema deltalog.Schema, earlier Earlier) (*Table, error) {
 	for i, column := range schema.Partition {
 		at := slices.IndexFunc(fields, func(f spec.Field) bool { return f.Name == column.Name })
 		if at < 0 || fields[at].Type.Fields != nil {
-			return nil, fmt.Errorf("Iceberg cannot partition by column %q, whose type is %s", column.Name, column.Type)
+			return nil, fmt.Errorf(
+				"partition column %q has the type %s, by which Iceberg cannot partition",
+				column.Name,
+				column.Type,
+			)
 		}
 		t.partitionTypes = append(t.partitionTypes, fields[at].Type)
 		t.Spec.Fields = append(t.Spec.Fields, spec.PartitionField{
@@ -151,12 +155,17 @@ func (n *numberer) fields(
 	for _, m := range earlier {
 		unused[foldedName(m)] = m
 	}
+	logical := map[string]string{}
+	for _, f := range fields {
+		logical[strings.ToLower(f.Name)] = f.PhysicalName
+	}
 	for _, f := range fields {
 		former := unused[strings.ToLower(f.PhysicalName)]
 		delete(unused, strings.ToLower(f.PhysicalName))
 		m := spec.MappedField{ID: n.id(f, former.ID, unnamed), Names: former.Names}
-		if !slices.Contains(m.Names, f.PhysicalName) {
-			m.Names = append(slices.Clone(m.Names), f.PhysicalName)
+		m.Names = withName(m.Names, f.PhysicalName)
+		if other, taken := logical[strings.ToLower(f.PhysicalName)]; taken && other != f.PhysicalName {
+			m.Names = withName(m.Names, fmt.Sprintf("_field_%d", f.ID)) // Its copies hold it under this name.
 		}
 
 		path, omittedBefore := parent+f.Name, len(n.table.Omitted)
@@ -176,6 +185,13 @@ func (n *numberer) fields(
 		}
 	}
 	return converted, mapping
+}
+
+func withName(names []string, name string) []string {
+	if slices.Contains(names, name) {
+		return names
+	}
+	return append(slices.Clone(names), name)
 }
 
 func foldedName(m spec.MappedField) string {
