@@ -32,6 +32,7 @@ var benchmarks = []benchmark{
 	{"ten-million", "10,000,000 files, beside 1,000,000", (*bench).tenMillion},
 	{"s3", "first sync to S3 and Glue, then a full run with nothing to do", (*bench).firstSyncOnS3},
 	{"commit", "a one-file commit, on small and large tables", (*bench).oneFileCommit},
+	{"iceberg", "the Iceberg format: a first sync beside delta-rs, and one-file commits", (*bench).iceberg},
 	{"sweep", "the Lambda's sweep of 1,000 unchanged tables", (*bench).sweep},
 	{"start", "the Lambda from start to first poll", (*bench).lambdaStart},
 	{"memory", "the Lambda's peak memory in first syncs", (*bench).lambdaMemory},

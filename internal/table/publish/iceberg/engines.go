@@ -26,8 +26,8 @@ func (p publisher) interference(current *catalog.Table, have *observed) []string
 	s, name := p.job.State, p.job.Entry.Name()
 	_, isOurs := have.stored[p.folder.path(listOf(pointer(current)))]
 	switch {
-	case s.Published == nil && current == nil:
-		return nil
+	case s.Published == nil && !p.folder.holds(pointer(current)):
+		return nil // It is new, adopted or moved.
 	case current == nil:
 		return []string{fmt.Sprintf("someone has dropped %s, and it is published again; %s", name, keepEnginesOut)}
 	case pointer(current) == p.notes().Metadata, isOurs && pointer(current) == have.metadata:

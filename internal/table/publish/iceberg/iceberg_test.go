@@ -251,6 +251,39 @@ func TestCopiesOfMisreadFiles(t *testing.T) {
 	})
 }
 
+func TestColumnsThatAReaderWouldMixUpAreRefused(t *testing.T) {
+	type foreignRow struct {
+		ID int64 `parquet:"id,id(2)"`
+	}
+	inBubble(t, byP(), func(l *lake) {
+		l.Commit(deltatest.Add(writeFile(l, "a", func(id int64) foreignRow { return foreignRow{id} })))
+		l.refused(sync.FieldIDs, `column "id"`)
+		l.options.Materialize = true
+		l.sync(sync.Full)
+	})
+
+	d, swapped := mapped("id", "v", "p"), mapped("v", "id", "p")
+	d.Columns[1].Type, swapped.Columns[1].Type = "integer", "integer"
+	inBubble(t, d, func(l *lake) {
+		l.Commit(deltatest.Add(l.narrowFile("a")))
+		l.sync(sync.Full)
+		l.Commit(deltatest.Redefine(swapped))
+		l.refused(sync.ColumnMapping, "--materialize")
+	})
+}
+
+func TestWrongRowCountIsNotPassedOn(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		f := l.file("a")
+		f.Rows--
+		l.Commit(deltatest.Add(f))
+		l.refused("wrong counts", "it has 4 rows")
+		l.options.Materialize = true
+		l.sync(sync.Full)
+		l.noDrift()
+	})
+}
+
 func TestMisreadFileThatIsGoneAgainRefusesNothing(t *testing.T) {
 	inBubble(t, widened(), func(l *lake) {
 		l.sync(sync.Full)

@@ -89,7 +89,6 @@ func (s *Store) editedEntries(ctx context.Context, g *group) (entries []Entry, _
 		if err != nil {
 			return nil, err
 		}
-		s.fetched.Delete(m.URL)
 		entries = append(entries, listed...)
 	}
 	edited := make(map[ID]bool, len(g.edits))
@@ -134,7 +133,7 @@ func (s *Store) write(entries []Entry, content spec.Content, snapshot spec.Snaps
 		if err != nil {
 			return nil, err
 		}
-		s.fetched.Store(m.URL, encoded) // The next snapshot may edit it before it is stored.
+		s.hold(m.URL, held{encoded, piece}) // The next snapshot may edit it before it is stored.
 		written = append(written, m)
 	}
 	return written, nil

@@ -28,8 +28,11 @@ type Store struct {
 	// Root is the Delta table's URL.
 	Root   string
 	Layout *spec.Layout
-	// fetched holds content by URL.
-	fetched sync.Map
+
+	mu sync.Mutex
+	// held is by URL.
+	held        map[string]held
+	heldEntries int
 }
 
 // Output takes the manifests that are written. It is safe for concurrent use.
@@ -40,29 +43,61 @@ type Output interface {
 	Put(url string, content []byte)
 }
 
-// Read returns a manifest's entries. One that is missing or altered gives spec.ErrDamaged.
+// held is a manifest that is at hand. Its entries are nil unless there was room for them too.
+type held struct {
+	content []byte
+	entries []Entry
+}
+
+// maxHeldEntries is enough for the manifests of a small commit, which are then decoded only once.
+const maxHeldEntries = 50_000
+
+// Read returns a manifest's entries, which the caller must not change. One that is
+// missing or altered gives spec.ErrDamaged.
 func (s *Store) Read(ctx context.Context, m Manifest) ([]Entry, error) {
-	content, err := s.content(ctx, m)
-	if err != nil {
-		return nil, err
-	}
-	return s.decode(m, content)
+	h, err := s.read(ctx, m)
+	return h.entries, err
 }
 
 // ReadToEdit is Read, and spares a later Edit the request.
 func (s *Store) ReadToEdit(ctx context.Context, m Manifest) ([]Entry, error) {
-	content, err := s.content(ctx, m)
-	if err != nil {
-		return nil, err
+	h, err := s.read(ctx, m)
+	if err == nil {
+		s.hold(m.URL, h)
 	}
-	s.fetched.Store(m.URL, content)
-	return s.decode(m, content)
+	return h.entries, err
 }
 
-func (s *Store) content(ctx context.Context, m Manifest) ([]byte, error) {
-	if content, ok := s.fetched.Load(m.URL); ok {
-		return content.([]byte), nil
+func (s *Store) hold(url string, h held) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held == nil {
+		s.held = map[string]held{}
 	}
+	if s.heldEntries+len(h.entries) > maxHeldEntries {
+		h.entries = nil
+	}
+	s.held[url] = h
+	s.heldEntries += len(h.entries)
+}
+
+// read gives up a manifest that was held, since it is about to be replaced.
+func (s *Store) read(ctx context.Context, m Manifest) (h held, err error) {
+	s.mu.Lock()
+	h = s.held[m.URL]
+	delete(s.held, m.URL)
+	s.heldEntries -= len(h.entries)
+	s.mu.Unlock()
+	if h.content == nil {
+		h.content, err = s.fetch(ctx, m)
+	}
+	if err == nil && h.entries == nil {
+		h.entries, err = s.decode(m, h.content)
+	}
+	return h, err
+}
+
+func (s *Store) fetch(ctx context.Context, m Manifest) ([]byte, error) {
 	content, _, err := storage.ReadAll(ctx, s.Objects, m.URL)
 	switch {
 	case errors.Is(err, storage.ErrNotFound):
