@@ -44,7 +44,7 @@ const (
 	// DamagedLog is a log that readers get by with, but that is not safe to build on.
 	DamagedLog = upkeep.DamagedLog
 	// LostState is a published table of which it is no longer known what it needs.
-	LostState sync.Cause = "lost state"
+	LostState = upkeep.LostState
 )
 
 // refreshWait is how long to wait for a sync that holds the table, after a commit.

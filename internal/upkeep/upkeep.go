@@ -18,6 +18,7 @@ const (
 	UnsafeWriter refusal.Cause = "unsafe writer"
 	Retention    refusal.Cause = "retention"
 	DamagedLog   refusal.Cause = "damaged log"
+	LostState    refusal.Cause = "lost state"
 )
 
 // Table is a table whose features allow the operation that it was opened for.

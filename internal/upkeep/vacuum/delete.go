@@ -20,7 +20,7 @@ const (
 // a deadline it stops with pace.ErrUnfinished.
 func (p *Plan) Delete(ctx context.Context) (upkeep.Files, error) {
 	t := p.table
-	w := &watcher{table: t, seen: t.State.Mark, needed: map[string]bool{}}
+	w := newWatcher(t)
 	batches := slices.Collect(slices.Chunk(p.expired, batchFiles))
 	deleted := make([][]*unusedFile, len(batches))
 	var done atomic.Int64

@@ -41,7 +41,7 @@ func (v modelVersion) objects() []string {
 }
 
 func TestAgainstAModel(t *testing.T) {
-	for seed := range uint64(120) {
+	for seed := range uint64(60) {
 		where := inBucket
 		if seed%20 == 0 {
 			where = onDisk

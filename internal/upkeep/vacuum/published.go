@@ -8,27 +8,51 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/layout"
+	"github.com/deltasync/deltasync/internal/upkeep"
 )
+
+// Usage is what the catalog tables of a Delta table need of it, as in package sync.
+type Usage struct {
+	// Files is URLs.
+	Files []string
+	Pins  []int64
+	// Stateless names the entries that have lost their state.
+	Stateless []string
+}
 
 func (p *Plan) holdPublished(ctx context.Context, o Options) error {
 	if len(p.folder.files) == 0 {
 		return nil
 	}
 	p.table.Pace.Report("reading what is published", 0, 0)
-	urls, pins, err := o.Published(ctx, p.Cutoff)
+	usage, err := o.Published(ctx, p.Cutoff)
 	if err != nil {
 		return fmt.Errorf("cannot tell which files published tables use, so nothing is deleted: %w", err)
 	}
-	listed := make(paths, len(urls))
+	listed := make(paths, len(usage.Files))
 	root := p.table.Root + "/"
-	for i, url := range urls {
+	for i, url := range usage.Files {
 		listed[i] = strings.TrimPrefix(url, root)
 	}
 	p.folder.holdAll(listed, published)
-	for _, pin := range slices.Compact(slices.Sorted(slices.Values(pins))) {
+	for _, pin := range usage.Pins {
 		err := p.holdPin(ctx, pin)
 		if err != nil {
 			return fmt.Errorf("read the pinned version %d: %w", pin, err)
+		}
+	}
+	return p.checkStateless(usage.Stateless, listed)
+}
+
+// checkStateless refuses if an entry lists copies, and no state tells which version they were made from.
+func (p *Plan) checkStateless(names []string, listed paths) error {
+	for _, name := range names {
+		folder := layout.Own + "/" + name + "/"
+		hasCopies := slices.ContainsFunc(listed, func(path string) bool { return strings.HasPrefix(path, folder) })
+		if hasCopies && p.folder.hasUnheld() {
+			reason := fmt.Sprintf("%s has lost its state, so the files behind its copies are not known", name)
+			return p.table.Refuse(upkeep.LostState, reason, "sync it again, with --version if it is a pin, or unpublish it")
 		}
 	}
 	return nil

@@ -179,7 +179,9 @@ func (tb *table) objects() (paths []string) {
 func (tb *table) find(ctx context.Context, o Options) (*Plan, error) {
 	o.Now = time.Now()
 	if o.Published == nil {
-		o.Published = func(context.Context, time.Time) ([]string, []int64, error) { return tb.published, tb.pins, nil }
+		o.Published = func(context.Context, time.Time) (*Usage, error) {
+			return &Usage{Files: tb.published, Pins: tb.pins}, nil
+		}
 	}
 	opened, err := upkeep.Open(ctx, tb.store, tb.root, features.Vacuum, pace.New(nil).Until(ctx))
 	if err != nil {

@@ -26,9 +26,8 @@ type Options struct {
 	Force  bool
 	// Now is when the retention ends. It must not be later than the table was opened.
 	Now time.Time
-	// Published returns the URLs that catalog tables list, and the versions that are pinned. It is
-	// called once the table has passed every other check, and only if it has unused files.
-	Published func(ctx context.Context, cutoff time.Time) (urls []string, pins []int64, err error)
+	// Published is called once the table has passed every other check, and only if it has unused files.
+	Published func(ctx context.Context, cutoff time.Time) (*Usage, error)
 }
 
 // Plan is what a vacuum deletes, and what it leaves of the unused files.

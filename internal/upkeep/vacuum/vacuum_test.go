@@ -182,7 +182,7 @@ func TestStopsIfWhatIsPublishedIsUnknown(t *testing.T) {
 		tb.put("orphan")
 		time.Sleep(8 * day)
 		denied := errors.New("denied")
-		fail := func(context.Context, time.Time) ([]string, []int64, error) { return nil, nil, denied }
+		fail := func(context.Context, time.Time) (*Usage, error) { return nil, denied }
 		if _, err := tb.find(tb.t.Context(), Options{Published: fail}); !errors.Is(err, denied) {
 			tb.t.Errorf("got %v", err)
 		}

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/property"
@@ -20,17 +21,25 @@ var ErrChanged = errors.New("the table changed during the vacuum, which stopped;
 type watcher struct {
 	table *upkeep.Table
 
-	mu   sync.Mutex
+	// turn lets one batch at a time read the log.
+	turn *semaphore.Weighted
 	seen deltalog.Mark
 	// needed has the baseName of each file that those commits name.
 	needed map[string]bool
 }
 
+func newWatcher(t *upkeep.Table) *watcher {
+	return &watcher{table: t, turn: semaphore.NewWeighted(1), seen: t.State.Mark, needed: map[string]bool{}}
+}
+
 // stillUnused reads the log up to now, and leaves out the files that it has come to need.
 func (w *watcher) stillUnused(ctx context.Context, files []*unusedFile) ([]*unusedFile, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	err := w.catchUp(ctx)
+	err := w.turn.Acquire(ctx, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer w.turn.Release(1)
+	err = w.catchUp(ctx)
 	if err != nil || len(w.needed) == 0 {
 		return files, err
 	}
