@@ -20,7 +20,7 @@ func (a *app) inspectCommand() *cobra.Command {
 		Use:   "inspect TABLE",
 		Short: "Show a table's schema, size and upkeep, and who can read it",
 		Long: `Show a table's schema, features and size; which engines can read it, and why
-not; and what a compaction, a VACUUM or a checkpoint would do for it. It lists
+not; and what optimize, vacuum or a checkpoint would do for it. It lists
 the table's whole folder, and changes nothing.`,
 		Example: `  deltasync inspect s3://lake/orders
   deltasync inspect s3://lake/orders --json | jq '.results[0].report.upkeep'`,
@@ -150,44 +150,4 @@ func engineRows(r *result) (rows [][]terminal.Span) {
 		}
 	}
 	return rows
-}
-
-func upkeepRows(upkeep *inspect.Upkeep) (lines fields) {
-	small, limit := upkeep.SmallFiles, fmt.Sprintf("%d MiB", inspect.SmallBytes>>20)
-	switch {
-	case small.Partitions == 0:
-		lines.add("Small files", fmt.Sprintf("fine: no partition has %d files under %s", inspect.TooMany, limit))
-	case small.Worst[0].Partition == "":
-		lines.add("Small files", fmt.Sprintf("%s under %s each; OPTIMIZE would merge them",
-			describeAmount(small.Amount), limit))
-	default:
-		lines.add("Small files", fmt.Sprintf("%s with %d or more files under %s; OPTIMIZE would merge them",
-			terminal.Count(small.Partitions, "partition"), inspect.TooMany, limit))
-		for _, worst := range small.Worst {
-			lines.add("", "  "+worst.Partition+": "+describeAmount(worst.Amount))
-		}
-	}
-	lines.add("VACUUM", describeVacuum(upkeep.Vacuum))
-	commits := terminal.Count(upkeep.Log.CommitsSinceCheckpoint, "commit")
-	if upkeep.Log.Checkpoint == nil {
-		lines.add("Checkpoint", "none yet, after "+commits)
-	} else {
-		lines.add("Checkpoint", fmt.Sprintf("at version %d, with %s since", *upkeep.Log.Checkpoint, commits))
-	}
-	return lines
-}
-
-func describeVacuum(vacuum *inspect.Vacuum) string {
-	if vacuum == nil {
-		return "not known"
-	}
-	text := "would free nothing now"
-	if vacuum.Now.Files > 0 {
-		text = "would free " + describeAmount(vacuum.Now) + " now"
-	}
-	if vacuum.Later.Files > 0 {
-		retention := terminal.Duration(time.Duration(vacuum.RetentionSeconds) * time.Second)
-		text += fmt.Sprintf(", and %s after the retention of %s", describeAmount(vacuum.Later), retention)
-	}
-	return text
 }

@@ -72,13 +72,9 @@ func Table(ctx context.Context, syncer *sync.Syncer, root string, now time.Time)
 	}
 	report.Size = measure(snapshot)
 	report.Warnings = append(report.Warnings, snapshot.Warnings...)
-	report.Upkeep = &Upkeep{SmallFiles: findSmallFiles(snapshot), Log: logUpkeep(snapshot)}
-	report.Upkeep.Vacuum, err = estimateVacuum(ctx, syncer.Store, root, snapshot, now)
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil, err
-		}
-		report.Warnings = append(report.Warnings, "what a VACUUM would free is not known: "+err.Error())
+	report.addUpkeep(ctx, syncer, root, snapshot, now)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	return report, nil
 }
@@ -87,7 +83,7 @@ func Table(ctx context.Context, syncer *sync.Syncer, root string, now time.Time)
 func read(
 	ctx context.Context, log *deltalog.Log,
 ) (head deltalog.Head, snapshot *deltalog.Snapshot, filesErr, err error) {
-	snapshot, err = log.Snapshot(ctx, deltalog.Latest, deltalog.Sizes|deltalog.RowCounts|deltalog.Tombstones)
+	snapshot, err = log.Snapshot(ctx, deltalog.Latest, deltalog.Sizes|deltalog.RowCounts)
 	if err == nil {
 		return snapshot.Head, snapshot, nil, nil
 	}

@@ -18,6 +18,8 @@ import (
 const (
 	root = "s3://lake/t"
 	day  = 24 * time.Hour
+
+	retentionProperty = "delta.deletedFileRetentionDuration"
 )
 
 type fixture struct {
@@ -147,24 +149,42 @@ func TestVacuum(t *testing.T) {
 	}
 }
 
-func TestRetention(t *testing.T) {
-	for interval, want := range map[string]time.Duration{
-		"":                        7 * day,
-		"interval 1 week":         7 * day,
-		" INTERVAL 30 DAYS":       30 * day,
-		"2 days 12 hours":         60 * time.Hour,
-		"interval 0 seconds":      0,
-		"interval 100000000 days": 200 * 365 * day,
-	} {
-		if got, err := parseRetention(interval); err != nil || got != want {
-			t.Errorf("%q: got %v, %v; want %v", interval, got, err, want)
-		}
+func TestVacuumCountsNoNeededFile(t *testing.T) {
+	pinned, unused, holed := in("1", "pinned"), in("1", "unused"), holed(in("1", "holed"))
+	f := create(t, deltatest.Definition{Features: []string{"deletionVectors"}}, pinned)
+	for _, path := range []string{pinned.Path, unused.Path, holed.Path, vectorPath} {
+		f.Put(root+"/"+path, []byte("x"))
 	}
-	for _, interval := range []string{"interval", "7", "interval 1 month", "interval -1 day", "NaN days"} {
-		report := create(t, deltatest.Definition{Configuration: map[string]string{retentionProperty: interval}}).report(0)
-		if report.Upkeep.Vacuum != nil || !strings.Contains(strings.Join(report.Warnings, ""), retentionProperty) {
-			t.Errorf("%q: got %+v and the warnings %q", interval, report.Upkeep.Vacuum, report.Warnings)
-		}
+	f.Put(root+"/_deltasync/default.pin/_symlink_format_manifest/manifest", []byte(root+"/pinned\n"))
+	f.Commit(deltatest.Remove(pinned), deltatest.Raw(fmt.Sprintf(
+		`{"remove":{"path":"holed","deletionTimestamp":%d,"deletionVector":{"storageType":"u","pathOrInlineDv":%q}}}`,
+		time.Now().Add(5*day).UnixMilli(), holed.Vector.PathOrInlineDv)))
+	want := &Vacuum{RetentionSeconds: 7 * 86400, Now: Amount{1, 1}, Later: Amount{2, 2}, Spared: Amount{1, 1}}
+	if diff := cmp.Diff(want, f.report(8*day).Upkeep.Vacuum); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestRetentionThatDoesNotParse(t *testing.T) {
+	d := deltatest.Definition{Configuration: map[string]string{retentionProperty: "interval 1 month"}}
+	report := create(t, d).report(0)
+	if report.Upkeep.Vacuum != nil || !strings.Contains(report.Upkeep.Refused["vacuum"], retentionProperty) {
+		t.Errorf("got %+v", report.Upkeep)
+	}
+}
+
+func TestOptimize(t *testing.T) {
+	f := create(t, deltatest.Definition{PartitionBy: byP, Features: []string{"deletionVectors"}},
+		in("1", "a"), in("1", "b"), in("2", "alone"), holed(in("3", "c")))
+	want := &Optimize{TargetSize: 256 << 20, Amount: Amount{3, 300}, Outputs: 2, Vectors: 1}
+	if diff := cmp.Diff(want, f.report(0).Upkeep.Optimize); diff != "" {
+		t.Error(diff)
+	}
+	f.Commit(deltatest.Raw(`{"protocol":{"minReaderVersion":3,"minWriterVersion":7,` +
+		`"readerFeatures":["deletionVectors"],"writerFeatures":["deletionVectors","rowTracking"]}}`))
+	upkeep := f.report(0).Upkeep
+	if upkeep.Optimize != nil || upkeep.Vacuum == nil || !strings.Contains(upkeep.Refused["optimize"], "rowTracking") {
+		t.Errorf("got %+v", upkeep)
 	}
 }
 

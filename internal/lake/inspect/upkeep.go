@@ -2,10 +2,18 @@ package inspect
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/upkeep"
+	"github.com/deltasync/deltasync/internal/upkeep/features"
+	"github.com/deltasync/deltasync/sync"
 )
 
 const (
@@ -19,9 +27,37 @@ const (
 // Upkeep is what maintenance would do for the table.
 type Upkeep struct {
 	SmallFiles SmallFiles `json:"smallFiles"`
-	// Vacuum is nil where it could not be estimated.
-	Vacuum *Vacuum `json:"vacuum,omitempty"`
-	Log    Log     `json:"log"`
+	// Optimize and Vacuum are nil where that command would fail. If it would refuse, Refused says why.
+	Optimize *Optimize                     `json:"optimize,omitempty"`
+	Vacuum   *Vacuum                       `json:"vacuum,omitempty"`
+	Refused  map[features.Operation]string `json:"refused,omitempty"`
+	Log      Log                           `json:"log"`
+}
+
+// addUpkeep asks the planners of the upkeep commands, so that the two cannot disagree.
+func (r *Report) addUpkeep(
+	ctx context.Context, syncer *sync.Syncer, root string, snapshot *deltalog.Snapshot, now time.Time,
+) {
+	r.Upkeep = &Upkeep{
+		SmallFiles: findSmallFiles(snapshot), Log: logUpkeep(snapshot), Refused: map[features.Operation]string{},
+	}
+	// Whatever bars a vacuum bars an optimize too.
+	t, err := upkeep.Open(ctx, syncer.Store, root, features.Vacuum, pace.New(nil))
+	optimizeErr, vacuumErr := err, err
+	if err == nil {
+		optimizeErr = r.planOptimize(ctx, t)
+		vacuumErr = r.planVacuum(ctx, syncer, t, now)
+	}
+	r.explain(features.Optimize, optimizeErr)
+	r.explain(features.Vacuum, vacuumErr)
+}
+
+func (r *Report) explain(op features.Operation, err error) {
+	if refusal, ok := errors.AsType[*sync.Refusal](err); ok {
+		r.Upkeep.Refused[op] = refusal.Reason
+	} else if err != nil {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("what %s would do is not known: %v", op, err))
+	}
 }
 
 // SmallFiles counts the partitions that have too many small files, and those files.
