@@ -47,6 +47,7 @@ type result struct {
 	Statements   []string             `json:"statements,omitzero"`
 	Report       *inspect.Report      `json:"report,omitzero"`
 	Commits      []deltalog.Commit    `json:"commits,omitzero"`
+	upkeepResults
 
 	// cause is the error that Error words.
 	cause       error

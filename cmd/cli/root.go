@@ -118,7 +118,9 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 refused, 4 drift or a problem found.`,
 	cobra.EnableCommandSorting = false
 	root.AddCommand(a.syncCommand(), a.verifyCommand(), a.statusCommand(), a.ddlCommand(),
 		a.inspectCommand(), a.historyCommand(), a.renameCommand(), a.moveCommand(), a.unpublishCommand(),
-		a.pruneCommand(), completionCommand())
+		a.pruneCommand())
+	root.AddCommand(a.upkeepCommands()...)
+	root.AddCommand(completionCommand())
 	root.InitDefaultHelpCmd()
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false

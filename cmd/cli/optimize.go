@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/deltasync/deltasync/internal/lake/terminal"
+	"github.com/deltasync/deltasync/maintain"
+)
+
+func (a *app) optimizeCommand() *cobra.Command {
+	var asked maintain.OptimizeOptions
+	cmd := &cobra.Command{
+		Use:   "optimize TABLE...",
+		Short: "Merge small files, and purge deletion vectors",
+		Long: `Merge each partition's small files, and rewrite files without the rows that their
+deletion vectors delete, in one commit that changes no row. What is published
+follows. The old files stay until a vacuum deletes them.
+
+On S3 it refuses a table whose recent writers could overwrite its commit.`,
+		Example: `  deltasync optimize s3://lake/orders --dry-run
+  deltasync optimize s3://lake/orders --where "order_date >= '2024-06-01'"
+  deltasync optimize s3://lake --recursive --target-size 128MiB`,
+		Args: someArguments,
+		RunE: a.run(func(cmd *cobra.Command, args []string) error {
+			if cmd.Flag("where").Changed && strings.TrimSpace(asked.Where) == "" {
+				return usagef("--where is empty; leave it out to take every partition")
+			}
+			err := maintain.CheckWhere(asked.Where)
+			if err != nil {
+				return usageError{err}
+			}
+			return a.maintainEach(cmd, args, func(ctx context.Context, m *maintain.Maintainer, r *result) (err error) {
+				o := asked
+				o.DryRun, o.Progress = r.DryRun, a.showStage
+				r.Optimize, err = m.Optimize(ctx, r.Location, o)
+				if r.Optimize != nil {
+					r.warn(optimizeWarnings(r.Optimize)...)
+				}
+				return err
+			}, printOptimize)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.Var(sizeValue{&asked.TargetSize}, "target-size",
+		"aim at files of this `SIZE` (default: the table's delta.targetFileSize, or 256MiB)")
+	flags.StringVar(&asked.Where, "where", "", "take only the partitions that match this SQL `FILTER`")
+	addWritersFlag(cmd, &asked.WritersStopped)
+	addRecursiveFlag(cmd)
+	addUpkeepFlags(cmd, "print what would be rewritten, and write nothing")
+	return cmd
+}
+
+type sizeValue struct{ bytes *int64 }
+
+func (v sizeValue) Type() string   { return "size" }
+func (v sizeValue) String() string { return strconv.FormatInt(*v.bytes, 10) }
+
+func (v sizeValue) Set(text string) error {
+	text = strings.TrimSpace(text)
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes == 0 || bytes > math.MaxInt64 || strings.Contains(text, ",") { // "1,5GB" would be 15.
+		return errors.New("write a size like 128MiB or 1GB")
+	}
+	if isBare := strings.Trim(text, "0123456789") == ""; isBare && bytes <= 1024 {
+		return fmt.Errorf("it needs a unit, as in %sMiB", text)
+	}
+	*v.bytes = int64(bytes)
+	return nil
+}
+
+func optimizeWarnings(o *maintain.OptimizeResult) []string {
+	warnings := slices.Clone(o.Warnings)
+	for _, file := range o.Skipped[:min(len(o.Skipped), maxListed)] {
+		warnings = append(warnings, fmt.Sprintf("left %q as it is: %s", file.Path, file.Reason))
+	}
+	if rest := len(o.Skipped) - maxListed; rest > 0 {
+		warnings = append(warnings, "left "+terminal.Count(rest, "more file")+"; --json lists them all")
+	}
+	return warnings
+}
+
+func printOptimize(w *terminal.Writer, r *result) {
+	done := r.Optimize
+	if done == nil || r.Error != nil && done.Committed == nil {
+		return
+	}
+	o := outline{heading: "nothing to rewrite", removed: done.Removed.Paths}
+	switch removed := describeFiles(done.Removed); {
+	case done.Committed != nil:
+		o.heading = fmt.Sprintf("rewrote %s as %s, in version %d", removed, describeFiles(done.Added), *done.Committed)
+	case done.Removed.Count > 0:
+		o.heading = fmt.Sprintf("would rewrite %s as about %s", removed, terminal.Count(done.Added.Count, "file"))
+	}
+	if done.Partitions > 1 {
+		o.lines.add("Partitions", terminal.Number(done.Partitions))
+	}
+	if done.VectorsPurged > 0 {
+		vectors := terminal.Count(done.VectorsPurged, "deletion vector")
+		o.lines.add(r.inTense("To purge", "Purged"), vectors+", with "+terminal.Count(done.RowsPurged, "deleted row"))
+	}
+	if done.Remaining > 0 {
+		o.lines.add("Remaining", terminal.Count(done.Remaining, "file")+", for the next run")
+	}
+	o.lines.addPublished(done.Published)
+	printOutline(w, r, o)
+}

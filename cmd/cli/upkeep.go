@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/deltasync/deltasync/internal/lake/terminal"
+	"github.com/deltasync/deltasync/maintain"
+	"github.com/deltasync/deltasync/sync"
+)
+
+// upkeepResults is the part of a result that the upkeep commands fill in.
+type upkeepResults struct {
+	Vacuum     *maintain.VacuumResult     `json:"vacuum,omitzero"`
+	Optimize   *maintain.OptimizeResult   `json:"optimize,omitzero"`
+	Checkpoint *maintain.CheckpointResult `json:"checkpoint,omitzero"`
+	Restore    *maintain.RestoreResult    `json:"restore,omitzero"`
+}
+
+// upkeepCommands are those that change the Delta table itself.
+func (a *app) upkeepCommands() []*cobra.Command {
+	return []*cobra.Command{a.vacuumCommand(), a.optimizeCommand(), a.checkpointCommand(), a.restoreCommand()}
+}
+
+// addUpkeepFlags adds what every upkeep command takes. Most of it is for updating what is published.
+func addUpkeepFlags(cmd *cobra.Command, dryRunUsage string) {
+	cmd.Flags().Bool("dry-run", false, dryRunUsage)
+	cmd.Flags().String("config", "", "read settings and rules from this YAML `FILE`, local or on S3")
+	addWriteFlags(cmd)
+	addAthenaFlags(cmd)
+}
+
+func addWritersFlag(cmd *cobra.Command, stopped *bool) {
+	cmd.Flags().BoolVar(stopped, "writers-stopped", false,
+		"declare that no writer which could overwrite a commit is running")
+}
+
+// upkeepWork does an upkeep command's job for one table.
+type upkeepWork func(ctx context.Context, m *maintain.Maintainer, r *result) error
+
+// maintainEach is eachTable for an upkeep command. A table has one result, however often it is published.
+func (a *app) maintainEach(cmd *cobra.Command, args []string, do upkeepWork, text printer) error {
+	dryRun, err := cmd.Flags().GetBool("dry-run")
+	if err != nil {
+		return err
+	}
+	err = a.eachTable(cmd, args, func(ctx context.Context, t table) []*result {
+		syncer := a.connector.Syncer(t.Location, t.access)
+		r := newResult(t)
+		r.DryRun = dryRun
+		err := do(ctx, &maintain.Maintainer{Store: syncer.Store, Syncer: syncer}, r)
+		return []*result{r.end(ctx, err)}
+	}, text)
+	planned := slices.ContainsFunc(a.document.Results, func(r *result) bool { return r.Error == nil })
+	if dryRun && planned {
+		a.print(func(w *terminal.Writer) { w.Linef("This was a dry run: nothing was changed.") })
+	}
+	return err
+}
+
+// showStage shows how far the work on a table has come, unless that line counts tables.
+func (a *app) showStage(p sync.Progress) {
+	if !a.several {
+		a.console.Progress(describeProgress(p))
+	}
+}
+
+// outline is what an upkeep command says about one table.
+type outline struct {
+	heading string
+	// A dry run lists the first of these paths.
+	removed, added []string
+	lines          fields
+}
+
+func printOutline(w *terminal.Writer, r *result, o outline) {
+	w.Line(terminal.Bold.Of(r.Name + ": " + o.heading))
+	if r.DryRun {
+		printPaths(w, sync.Delete, o.removed)
+		printPaths(w, sync.Create, o.added)
+	}
+	w.Columns("  ", o.lines)
+}
+
+func printPaths(w *terminal.Writer, action sync.Action, paths []string) {
+	listed := paths
+	if len(paths) > maxListed+1 {
+		listed = paths[:maxListed]
+	}
+	for _, path := range listed {
+		w.Line(terminal.Text("  "), actions[action].sign, terminal.Text(" "+path))
+	}
+	if rest := len(paths) - len(listed); rest > 0 {
+		more := fmt.Sprintf(" ... and %s more; --json lists them all", terminal.Number(rest))
+		w.Line(terminal.Text("  "), actions[action].sign, terminal.Faint.Of(more))
+	}
+}
+
+// addPublished says how each catalog table followed a commit.
+func (f *fields) addPublished(plans []*sync.Plan) {
+	for _, plan := range plans {
+		name := targetName(plan.Target)
+		if plan.Refusal != nil {
+			f.add("Refused", name+": "+plan.Refusal.Reason)
+		} else {
+			f.add("Published", fmt.Sprintf("%s serves version %d", name, plan.Version))
+		}
+	}
+}
+
+// inTense picks the words for a dry run, or those for a real one.
+func (r *result) inTense(planned, done string) string {
+	if r.DryRun {
+		return planned
+	}
+	return done
+}
+
+func describeFiles(files maintain.Files) string {
+	return fmt.Sprintf("%s (%s)", terminal.Count(files.Count, "file"), terminal.Bytes(files.Bytes))
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/deltasync/deltasync/internal/lake/terminal"
+	"github.com/deltasync/deltasync/internal/lake/timestamp"
+	"github.com/deltasync/deltasync/maintain"
+)
+
+func (a *app) vacuumCommand() *cobra.Command {
+	var asked maintain.VacuumOptions
+	cmd := &cobra.Command{
+		Use:   "vacuum TABLE...",
+		Short: "Delete the files that no retained version needs",
+		Long: `Delete the data, deletion vector and change files that no version within the
+retention needs, and those that failed writers left. What a published table or
+a pin lists is spared, and so are nested tables. It makes no commit.
+
+This cannot be undone: start with --dry-run.`,
+		Example: `  deltasync vacuum s3://lake/orders --dry-run
+  deltasync vacuum s3://lake/orders --retain 30d
+  deltasync vacuum s3://lake --recursive`,
+		Args: someArguments,
+		RunE: a.run(func(cmd *cobra.Command, args []string) error {
+			return a.maintainEach(cmd, args, func(ctx context.Context, m *maintain.Maintainer, r *result) (err error) {
+				o := asked
+				o.DryRun, o.Progress = r.DryRun, a.showStage
+				r.Vacuum, err = m.Vacuum(ctx, r.Location, o)
+				if r.Vacuum != nil {
+					r.warn(r.Vacuum.Warnings...)
+				}
+				return err
+			}, printVacuum)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.Var(retentionValue{&asked.Retain}, "retain",
+		"keep unused files for this `DURATION`, such as 30d (default: the table's, or 7d)")
+	flags.BoolVar(&asked.Force, "force", false, "allow a retention below the table's")
+	addRecursiveFlag(cmd)
+	addUpkeepFlags(cmd, "print what would be deleted, and delete nothing")
+	return cmd
+}
+
+type retentionValue struct{ retention **time.Duration }
+
+func (v retentionValue) Type() string { return "duration" }
+
+func (v retentionValue) String() string {
+	if *v.retention == nil {
+		return ""
+	}
+	return (*v.retention).String()
+}
+
+func (v retentionValue) Set(text string) error {
+	retention, err := timestamp.ParseDuration(text)
+	*v.retention = &retention
+	return err
+}
+
+func printVacuum(w *terminal.Writer, r *result) {
+	v := r.Vacuum
+	if v == nil {
+		return
+	}
+	if r.Error != nil {
+		if v.Deleted.Count > 0 {
+			w.Linef("%s: deleted at least %s before it stopped.", r.Name, describeFiles(v.Deleted))
+		}
+		return
+	}
+	o := outline{heading: "nothing to delete", removed: v.Deleted.Paths}
+	if v.Deleted.Count > 0 {
+		o.heading = r.inTense("would delete ", "deleted ") + describeFiles(v.Deleted)
+	}
+	if v.Recent.Count > 0 {
+		retention := terminal.Duration(time.Duration(v.RetentionSeconds) * time.Second)
+		o.lines.add("Kept", describeFiles(v.Recent)+" within the retention of "+retention)
+	}
+	if v.Spared.Count > 0 {
+		o.lines.add("Spared", describeFiles(v.Spared)+" that published tables or pins need")
+	}
+	o.lines.add("Nested tables", shortList(v.NestedTables))
+	if v.OldestVersion != nil {
+		o.lines.add("Readable", describeVersions(*v.OldestVersion, v.Version))
+	}
+	printOutline(w, r, o)
+}
+
+func describeVersions(oldest, newest int64) string {
+	if oldest == newest {
+		return fmt.Sprintf("version %d only", newest)
+	}
+	return fmt.Sprintf("versions %d to %d", oldest, newest)
+}
