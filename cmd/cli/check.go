@@ -16,7 +16,9 @@ import (
 )
 
 // carriedFlags say where the lake is and how to reach it, so a remedy needs them too.
-var carriedFlags = []string{"config", "profile", "region", "endpoint-url", "requester-pays"}
+var carriedFlags = []string{
+	"config", "profile", "region", "endpoint-url", "requester-pays", "kms-key-id", "sse-s3", "bucket-owner-full-control",
+}
 
 // check is status --check.
 func (a *app) check(cmd *cobra.Command, args []string, maxLag time.Duration) error {
@@ -63,12 +65,13 @@ func (a *app) check(cmd *cobra.Command, args []string, maxLag time.Duration) err
 // addUnexamined keeps a mistyped path, or a folder that cannot be listed, from passing for healthy.
 func addUnexamined(report *health.Report, found *selection) {
 	for _, t := range found.tables {
-		explained := slices.ContainsFunc(report.Problems, func(p health.Problem) bool { return t.holds(p.Location) })
+		within := func(p health.Problem) bool { return t.holds(p.Location) }
 		switch {
-		case t.err != nil && !(explained && errors.Is(t.err, errNoTables)):
+		case errors.Is(t.err, errNoTables) && slices.ContainsFunc(report.Problems, within): // All its tables have gone.
+		case t.err != nil:
 			reason := strings.TrimPrefix(t.err.Error(), t.Location+": ")
 			report.Add(health.Problem{Location: t.Location, Cause: health.Unreadable, Reason: reason})
-		case t.err == nil && slices.Contains(report.Absent, t.Location) && slices.ContainsFunc(found.named, t.is):
+		case slices.Contains(report.Absent, t.Location) && slices.ContainsFunc(found.named, t.is):
 			const reason = "there is no Delta table here; check the path, or add --recursive"
 			report.Add(health.Problem{Location: t.Location, Cause: health.Unreadable, Reason: reason})
 		}

@@ -28,6 +28,7 @@ A table that has moved counts as gone. To keep its grants, use move instead.`,
 	}
 	addSearchFlags(cmd, "prune")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print what would be dropped, and drop nothing")
+	addWriteFlags(cmd) // So that it takes the same flags as the other remedies of a check.
 	addAthenaFlags(cmd)
 	return cmd
 }

@@ -164,6 +164,8 @@ func (w *world) tamper(ts *testscript.TestScript, args []string) {
 		})
 	case "rm": // URL
 		w.aws.S3.Delete(args...)
+	case "strict-bucket": // NAME
+		w.aws.S3.CreateBucket(args[0], awstest.Bucket{RequesterPays: true, RequireAES256: true, RequireOwnerACL: true})
 	case "rm-folder": // URL
 		w.aws.S3.Delete(w.aws.S3.URLs(args[0] + "/")...)
 	case "mv": // URL URL

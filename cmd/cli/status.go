@@ -62,6 +62,7 @@ is refused or 1 if the time runs out.`,
 	flags.Var(durationValue{&maxLag}, "max-lag", "count a commit as a problem once it has waited this `DURATION`")
 	flags.Var(versionValue{&version}, "wait", "block until `VERSION`, or a later one, is published")
 	flags.Var(durationValue{&timeout}, "timeout", "give up waiting after this `DURATION`; 0 is never")
+	addWriteFlags(cmd) // For the commands that --check prints.
 	return cmd
 }
 
