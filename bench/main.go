@@ -34,6 +34,7 @@ var benchmarks = []benchmark{
 	{"commit", "a one-file commit, on small and large tables", (*bench).oneFileCommit},
 	{"iceberg", "the Iceberg format: a first sync beside delta-rs, and one-file commits", (*bench).iceberg},
 	{"sweep", "the Lambda's sweep of 1,000 unchanged tables", (*bench).sweep},
+	{"check", "status --check of 1,000 healthy tables", (*bench).checkLake},
 	{"start", "the Lambda from start to first poll", (*bench).lambdaStart},
 	{"memory", "the Lambda's peak memory in first syncs", (*bench).lambdaMemory},
 	{"copy", "plain copies of data files", (*bench).plainCopies},
