@@ -28,9 +28,10 @@ class Column:
         return f"{path} IS NULL" if value is None else f"{path} = {literal(value, self.declared)}"
 
     def is_read(self, rows: Sequence[object]) -> bool:
-        expected = [placed_value(value, self.place) for value in self.values]
+        values = self.values
         if pa.types.is_map(self.declared):
-            expected = [dict(value) if isinstance(value, list) else value for value in expected]
+            values = [dict(value) if isinstance(value, list) else value for value in values]
+        expected = [placed_value(value, self.place) for value in values]
         got = [as_singles(row) if self.declared == pa.float32() else row for row in rows]
         return plain(got) == plain(expected)
 

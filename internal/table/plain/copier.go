@@ -37,6 +37,8 @@ type Copier struct {
 	judgesVariants bool
 
 	maxColumnID int32
+	// aliased holds the ids of the fields that a copy stores under an Alias.
+	aliased map[int32]bool
 	// retyping is set in the Copier that For returns for a verdict that Retypes.
 	retyping bool
 	tags     *sync.Map // tagKey -> schema tag
@@ -54,6 +56,9 @@ func NewFor(reader Reader, store Store, root string, head deltalog.Head, schema 
 	c.tags = new(sync.Map)
 	if c.mapped() {
 		c.maxColumnID = maxColumnID(head.Metadata, schema)
+	}
+	if c.mapped() && reader.findsByID() {
+		c.aliased = aliasedFields(schema)
 	}
 	c.renamed = reader.judgeSchema(schema)
 	c.readsFooters = c.warnsOfFooters()

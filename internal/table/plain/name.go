@@ -97,6 +97,9 @@ func (c *Copier) tag(key tagKey) string {
 	}
 	for p := range places(c.schema.Data) {
 		path := digest(keyDigits, p.path...)
+		if c.aliased[p.field.ID] { // A column that is added can bring this about.
+			path += " aliased"
+		}
 		switch {
 		case c.mapped() && p.field.ID <= key.maxID:
 			facts = append(facts, fmt.Sprintf("%s %s %d %s", path, typeTag(p.typ), p.field.ID, p.field.PhysicalName))

@@ -137,9 +137,13 @@ func (j *projection) projectFields(n *parquet.Node, p place) error {
 
 // label gives a node what the reader finds a field by.
 func (j *projection) label(n *parquet.Node, field deltalog.Field) {
-	n.Name = field.Name
-	if j.reader.findsByID() {
-		n.ID = field.ID
+	switch {
+	case !j.mapped() || !j.reader.findsByID():
+		n.Name = field.Name
+	case j.aliased[field.ID]:
+		n.Name, n.ID = Alias(field), field.ID
+	default: // Some readers go by the name mapping as soon as a list's element lacks an id.
+		n.Name, n.ID = field.PhysicalName, field.ID
 	}
 }
 

@@ -40,8 +40,8 @@ var (
 	// the physical names, and Delta's column ids if the table maps columns.
 	//
 	// Its copies keep every row in its position, so they need their source's deletes, and
-	// outlive a change of vector. With column mapping they have logical names and Delta's
-	// ids. Without it they have their source's names, and no ids.
+	// outlive a change of vector. With column mapping they have Delta's ids, and physical
+	// names or an Alias. Without it they have their source's names, and no ids.
 	Iceberg Reader = iceberg{}
 )
 
@@ -152,7 +152,10 @@ func (iceberg) judgeField(l lookup) *Misread {
 }
 
 func (iceberg) reads(held storedType, p place) reading {
-	return trinoReads(held, p)
+	if r := trinoReads(held, p); r != rightIfEmpty {
+		return r
+	}
+	return neverRight // pyiceberg fails on the type, even of a column of nulls.
 }
 
 func storedAs(p place, name string) *Misread {

@@ -28,6 +28,8 @@ func (c cell) isServed() bool {
 	switch {
 	case c.outcome == "filter fails" && c.reader == "hive" && c.declared == "double":
 		return true // A float, whose rows are right.
+	case c.reader == "iceberg" && c.sample == "int32_empty" && (c.declared == "float" || strings.HasSuffix(c.declared, ",2)")):
+		return false // Trino gets by for want of a value, and pyiceberg does not.
 	case c.place == "field":
 		return c.asColumn == "right" && c.outcome == "right" // Later engines filter fields as they do columns.
 	}
