@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/sync"
 )
 
@@ -18,37 +19,36 @@ func TestAFileThatDisagreesWithItsLogIsRefusedOrCopied(t *testing.T) {
 		t.Fatalf("no tables: %v", err)
 	}
 	for _, path := range answers {
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			var answer struct {
-				Hive string
-				Rows []json.RawMessage
-			}
-			data, err := os.ReadFile(path)
-			l := emptyLake(t)
-			err = errors.Join(
-				err,
-				json.Unmarshal(data, &answer),
-				l.aws.S3.Load(root, strings.TrimSuffix(path, ".json")),
-			)
-			if err != nil {
-				t.Fatal(err)
-			}
-			isMisread := answer.Hive != "right"
-			if isMisread {
-				l.refusedFor(".parquet")
-			}
-			l.options.Materialize = isMisread
-			if answer.Rows == nil {
-				l.refusedFor("data.parquet", `"v"`, "18446744073709551615")
-				return
-			}
-			l.sync()
-			if files := l.view("t")[""]; len(files) != 1 || strings.HasPrefix(files[0], "_deltasync/") != isMisread {
-				t.Errorf("Trino gives %q, and the manifest lists %q", answer.Hive, files)
-			}
-			l.settled()
-		})
+		for reader, format := range map[string]ddl.Format{"hive": ddl.Symlink, "iceberg": ddl.Iceberg} {
+			t.Run(filepath.Base(path)+" for "+reader, func(t *testing.T) {
+				l := emptyLake(t)
+				l.options.Format = format
+				l.refusesOrCopies(path, reader)
+			})
+		}
 	}
+}
+
+func (l *lake) refusesOrCopies(answerPath, reader string) {
+	var answer map[string]json.RawMessage
+	data, err := os.ReadFile(answerPath)
+	err = errors.Join(err, json.Unmarshal(data, &answer), l.aws.S3.Load(root, strings.TrimSuffix(answerPath, ".json")))
+	if err != nil {
+		l.Fatal(err)
+	}
+	isMisread := string(answer[reader]) != `"right"`
+	if isMisread {
+		l.refusedFor(".parquet")
+	}
+	l.options.Materialize = isMisread
+	if string(answer["rows"]) == "null" {
+		l.refusedFor("data.parquet", `"v"`, "18446744073709551615")
+		return
+	}
+	if copies := l.sync().Copies; (len(copies) == 1) != isMisread {
+		l.Errorf("Trino gives %s, and the copies are %v", answer[reader], copies)
+	}
+	l.settled()
 }
 
 func (l *lake) refusedFor(mentions ...string) {
