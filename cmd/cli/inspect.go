@@ -132,6 +132,7 @@ var engineNames = map[string]string{
 	inspect.AthenaManifest:   "Athena by manifest",
 	inspect.AthenaNative:     "Athena native",
 	inspect.RedshiftSpectrum: "Redshift Spectrum",
+	inspect.Iceberg:          "Iceberg readers",
 }
 
 func engineRows(r *result) (rows [][]terminal.Span) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/deltasync/deltasync/internal/lake/inspect"
 	"github.com/deltasync/deltasync/internal/lake/terminal"
+	"github.com/deltasync/deltasync/internal/upkeep/features"
 	"github.com/deltasync/deltasync/sync"
 )
 
@@ -71,12 +72,14 @@ func TestUpkeepOfANeglectedTable(t *testing.T) {
 		SmallFiles: inspect.SmallFiles{Partitions: 12, Worst: []inspect.PartitionFiles{{Partition: "day=1", Amount: inspect.Amount{Files: 1500, Bytes: 3 << 20}}}},
 		Vacuum:     &inspect.Vacuum{RetentionSeconds: 86400, Now: inspect.Amount{Files: 1, Bytes: 1 << 30}, Later: inspect.Amount{Files: 2, Bytes: 10}},
 		Log:        inspect.Log{CommitsSinceCheckpoint: 2000},
+		Refused:    map[features.Operation]string{features.Optimize: "it is clustered"},
 	}))
 	if err := w.Flush(); err != nil {
 		t.Fatal(err)
 	}
-	want := `Small files  12 partitions with 10 or more files under 32 MiB; OPTIMIZE would merge them
+	want := `Small files  12 partitions with 10 or more files under 32 MiB
                day=1: 3.0 MiB in 1,500 files
+OPTIMIZE     would be refused: it is clustered
 VACUUM       would free 1.0 GiB in 1 file now, and 10 B in 2 files after the retention of 24 hours
 Checkpoint   none yet, after 2,000 commits
 `

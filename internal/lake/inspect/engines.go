@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/publish/native"
 	"github.com/deltasync/deltasync/storage"
@@ -18,6 +20,7 @@ const (
 	AthenaManifest   = "athena-manifest"
 	AthenaNative     = "athena-native"
 	RedshiftSpectrum = "redshift-spectrum"
+	Iceberg          = "iceberg"
 )
 
 // Limits that AWS documents.
@@ -54,6 +57,21 @@ func checkManifests(ctx context.Context, syncer *sync.Syncer, root string) (Engi
 		return Engine{}, err
 	}
 	return newEngine(AthenaManifest, nil, definition.Warnings), nil
+}
+
+// checkIceberg says what sync --format iceberg would do. It reads files that the other
+// verdicts do not need, so a failure is its reason, and no error of the report.
+func checkIceberg(ctx context.Context, syncer *sync.Syncer, root string) Engine {
+	definition, err := syncer.Define(ctx, root, sync.Options{Target: sync.Target{Format: ddl.Iceberg}}, false)
+	if refusal, ok := errors.AsType[*sync.Refusal](err); ok {
+		return Engine{Name: Iceberg, Reasons: []string{refusal.Reason}, Remedy: refusal.Remedy}
+	}
+	if err != nil {
+		return newEngine(Iceberg, []string{strings.TrimPrefix(err.Error(), root+": ")}, nil)
+	}
+	// That the table is not published yet says nothing of whether it can be.
+	isUnpublished := func(warning string) bool { return strings.HasPrefix(warning, "it has no Iceberg metadata yet") }
+	return newEngine(Iceberg, nil, slices.DeleteFunc(definition.Warnings, isUnpublished))
 }
 
 func checkNative(head deltalog.Head, filesErr error) Engine {

@@ -65,14 +65,19 @@ func Table(ctx context.Context, syncer *sync.Syncer, root string, now time.Time)
 	if err != nil {
 		return nil, err
 	}
-	report.Engines = []Engine{manifests, checkNative(head, filesErr), checkSpectrum(manifests, root, snapshot)}
+	report.Engines = []Engine{
+		manifests,
+		checkNative(head, filesErr),
+		checkSpectrum(manifests, root, snapshot),
+		checkIceberg(ctx, syncer, root),
+	}
 	if snapshot == nil {
 		report.Warnings = append(report.Warnings, "size and upkeep are not known: "+filesErr.Error())
-		return report, nil
+	} else {
+		report.Size = measure(snapshot)
+		report.Warnings = append(report.Warnings, snapshot.Warnings...)
+		report.addUpkeep(ctx, syncer, root, snapshot, now)
 	}
-	report.Size = measure(snapshot)
-	report.Warnings = append(report.Warnings, snapshot.Warnings...)
-	report.addUpkeep(ctx, syncer, root, snapshot, now)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
