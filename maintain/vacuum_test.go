@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 	"github.com/deltasync/deltasync/internal/testkit/hookstore"
 	"github.com/deltasync/deltasync/internal/testkit/memstore"
@@ -135,6 +136,60 @@ func TestVacuumSparesWhatSparksManifestsList(t *testing.T) {
 		o.Put(o.Root+"/_symlink_format_manifest/manifest", []byte("s3a://lake/t/1\r\ns3://lake/t/2"))
 		o.vacuumLeaves("1", "2", "3")
 	})
+}
+
+func TestVacuumExpiresOldIcebergSnapshots(t *testing.T) {
+	withOverwritten(t, func(o overwritten) {
+		iceberg := sync.Options{Target: sync.Target{Format: ddl.Iceberg, Table: "ice"}}
+		o.publish(iceberg)
+		// Each commit gets a snapshot. That of version 1 is the newest until a day before the vacuum.
+		o.overwrite(1)
+		o.publish(iceberg)
+		time.Sleep(30 * 24 * time.Hour)
+		o.overwrite(2)
+		o.publish(iceberg)
+		time.Sleep(24 * time.Hour)
+
+		m := &maintain.Maintainer{Store: o.store}
+		for _, dryRun := range []bool{true, false} {
+			result, err := m.Vacuum(o.t.Context(), o.Root, maintain.VacuumOptions{DryRun: dryRun})
+			if err != nil || !slices.Equal(result.Deleted.Paths, []string{"0"}) || len(result.Warnings) > 0 {
+				o.t.Fatalf("got %+v and %v", result, err)
+			}
+		}
+		o.checkListedFilesExist()
+		o.vacuumLeaves("3")
+		o.checkListedFilesExist()
+	})
+}
+
+func TestVacuumSparesIcebergSnapshotsThatItCannotExpire(t *testing.T) {
+	withOverwritten(t, func(o overwritten) {
+		iceberg := sync.Options{Target: sync.Target{Format: ddl.Iceberg, Table: "ice"}}
+		o.publish(iceberg)
+		o.overwrite(2)
+		o.publish(iceberg)
+		result, err := o.vacuum(hookstore.Store{Store: o.store, Hook: func(r hookstore.Request, send func() error) error {
+			if r.Verb == "put" {
+				return errors.New("denied")
+			}
+			return send()
+		}})
+		if err != nil || !slices.Equal(o.dataFiles(), []string{"0", "1", "2"}) || len(result.Warnings) != 1 {
+			o.t.Errorf("got %+v and %v, with the files %v", result, err, o.dataFiles())
+		}
+	})
+}
+
+func (o overwritten) checkListedFilesExist() {
+	o.t.Helper()
+	usage, err := (&sync.Syncer{Store: o.store}).InUse(o.t.Context(), o.Root, time.Time{})
+	if err != nil || len(usage.Files) == 0 {
+		o.t.Fatalf("got %+v and %v", usage, err)
+	}
+	for _, url := range usage.Files {
+		o.Get(url)
+	}
 }
 
 func TestVacuumRefusesWhatItCannotTell(t *testing.T) {
