@@ -1,11 +1,11 @@
 package upkeep_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -44,6 +44,8 @@ type world struct {
 type version struct {
 	rows []int64
 	made time.Time
+	// operation is empty for the other writer's commits.
+	operation string
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
@@ -70,8 +72,7 @@ func (w *world) newest() int64 { return int64(len(w.versions)) - 1 }
 func (w *world) must(err error) {
 	w.Helper()
 	if err != nil {
-		w.Error(err)
-		runtime.Goexit()
+		w.Fatal(err)
 	}
 }
 
@@ -118,7 +119,7 @@ func (w *world) noteCommit() {
 		equals, err = first.CommitInfo.OperationParameters.Version.Int64()
 		w.must(err)
 	}
-	w.versions = append(w.versions, version{w.versions[equals].rows, time.Now()})
+	w.versions = append(w.versions, version{w.versions[equals].rows, time.Now(), first.CommitInfo.Operation})
 }
 
 func (w *world) checkAfter(r hookstore.Request) {
@@ -161,11 +162,24 @@ func (w *world) checkHistory() {
 	w.must(w.check(w.newest()))
 	for v := w.newest(); v > 0 && time.Since(w.versions[v].made) < fileRetention; v-- {
 		w.must(w.checkVersion(v - 1))
+		w.must(w.checkRemembered(v - 1))
 	}
 	for v := w.newest(); v > 0 && time.Since(w.versions[v].made) < logRetention; v-- {
 		_, err := w.files(v - 1)
 		w.must(err)
 	}
+}
+
+// checkRemembered checks that the newest version names a version's files, or another engine's vacuum would take them.
+func (w *world) checkRemembered(version int64) error {
+	files, filesErr := w.files(version)
+	actions, err := w.actions(w.newest())
+	for _, f := range files {
+		if !slices.ContainsFunc(actions, func(a action) bool { return f.is(cmp.Or(a.Add, a.Remove, &logged{})) }) {
+			return fmt.Errorf("the log has forgotten %s of version %d", f.Path, version)
+		}
+	}
+	return errors.Join(filesErr, err)
 }
 
 var published = sync.Options{Target: sync.Target{Catalog: sync.File}, Materialize: true, Wait: time.Minute}
@@ -202,16 +216,24 @@ var commands = map[string]command{
 	},
 	"optimize": func(w *world, m *maintain.Maintainer) (bool, error) {
 		r, err := m.Optimize(w.Context(), root, maintain.OptimizeOptions{})
-		return err == nil && r.Committed != nil, err
+		return err == nil && w.claims(r.Committed, "OPTIMIZE"), err
 	},
 	"restore": func(w *world, m *maintain.Maintainer) (bool, error) {
 		r, err := m.Restore(w.Context(), root, maintain.RestoreOptions{Version: new(max(0, w.newest()-3))})
-		return err == nil && r.Committed != nil, err
+		return err == nil && w.claims(r.Committed, "RESTORE"), err
 	},
 	"vacuum": func(w *world, m *maintain.Maintainer) (bool, error) {
 		r, err := m.Vacuum(w.Context(), root, maintain.VacuumOptions{})
 		return err == nil && r.Deleted.Count > 0, err
 	},
+}
+
+// claims reports whether a command says that it has committed, which must then be so.
+func (w *world) claims(committed *int64, operation string) bool {
+	if committed != nil && (*committed > w.newest() || w.versions[*committed].operation != operation) {
+		w.Errorf("version %d is no %s of ours", *committed, operation)
+	}
+	return committed != nil
 }
 
 // settle checks that the table heals: it is published as it is, and once all has expired no orphan is left.

@@ -53,7 +53,7 @@ func (w *world) commit(rows []int64, actions ...action) {
 		w.must(json.NewEncoder(text).Encode(a))
 	}
 	w.put(logURL(w.newest()+1, "json"), text.Bytes())
-	w.versions = append(w.versions, version{slices.Sorted(slices.Values(rows)), time.Now()})
+	w.versions = append(w.versions, version{slices.Sorted(slices.Values(rows)), time.Now(), ""})
 }
 
 func (w *world) append() {
