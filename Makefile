@@ -7,7 +7,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSI
 BUILD_LAMBDA = GOOS=linux GOARCH=arm64 $(BUILD) -tags lambda.norpc
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: test lint e2e localstack-test aws-test bench fixtures stored-types install dist build-SyncFunction
+.PHONY: test lint e2e localstack-test aws-test bench fixtures stored-types install dist build-SyncFunction build-UpkeepFunction
 
 # Needs only Go.
 test:
@@ -64,6 +64,6 @@ archive-lambda:
 	$(BUILD_LAMBDA) -o "$(DIST)/bootstrap" ./cmd/lambda
 	cd "$(DIST)" && zip -qm deltasync_$(VERSION)_lambda_arm64.zip bootstrap
 
-# sam build calls this, for the function of that name in template.yaml.
-build-SyncFunction:
+# sam build calls these, for the functions of those names in template.yaml.
+build-SyncFunction build-UpkeepFunction:
 	$(BUILD_LAMBDA) -o "$(ARTIFACTS_DIR)/bootstrap" ./cmd/lambda

@@ -1,6 +1,6 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
-Description: deltasync keeps the Delta tables of an existing bucket readable through Glue and symlink manifests.
+Description: deltasync keeps the Delta tables of an existing bucket readable through the Glue catalog.
 
 Parameters:
   Bucket:
@@ -121,6 +121,16 @@ Parameters:
     Type: String
     Default: cron(17 3 ? * SUN *)
     Description: When to compare all that is published with the logs. Empty for never.
+  UpkeepSchedule:
+    Type: String
+    Default: ""
+    Description: When a second function optimizes, checkpoints and vacuums the tables whose rules ask for it. It may rewrite and delete their files. Empty for no such function.
+  UpkeepMemorySize:
+    Type: Number
+    Default: 2048
+    Description: The upkeep function's memory in MB.
+    MinValue: 1024
+    MaxValue: 10240
   MemorySize:
     Type: Number
     Default: 2048
@@ -147,7 +157,7 @@ Parameters:
   ExtraPolicyArn:
     Type: String
     Default: ""
-    Description: A managed policy to add to the function's role, such as for a second bucket or key.
+    Description: A managed policy to add to the functions' roles, such as for a second bucket or key.
     AllowedPattern: "(arn:[a-z-]+:iam::.+)?"
     ConstraintDescription: must be a managed policy's ARN
 
@@ -157,6 +167,11 @@ Rules:
     Assertions:
       - Assert: !Equals [!Ref KmsKeyId, ""]
         AssertDescription: Give SseS3 or KmsKeyId, whichever the bucket requires, but not both.
+  UpkeepNeedsRules:
+    RuleCondition: !Not [!Equals [!Ref UpkeepSchedule, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref ConfigUrl, ""]]
+        AssertDescription: Only the rules of a config file can ask for upkeep, so UpkeepSchedule needs ConfigUrl.
 
 Conditions:
   HasDatabase: !Not [!Equals [!Ref Database, ""]]
@@ -172,6 +187,36 @@ Conditions:
   UsesForeignAthena: !And [!Condition UsesAthena, !Condition HasCatalogId]
   Sweeps: !Not [!Equals [!Ref SweepSchedule, ""]]
   SweepsInFull: !Not [!Equals [!Ref FullSweepSchedule, ""]]
+  HasUpkeep: !Not [!Equals [!Ref UpkeepSchedule, ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Architectures: [arm64]
+    # Long work goes on in messages that the function sends itself. Lambda would
+    # drop the 16th of such a chain; the function ends one after a day.
+    RecursiveLoop: Allow
+    LoggingConfig:
+      LogGroup: !Ref LogGroup
+    Environment:
+      Variables:
+        DELTASYNC_DATABASE: !Ref Database
+        DELTASYNC_CONFIG: !Ref ConfigUrl
+        DELTASYNC_CATALOG: !Ref Catalog
+        DELTASYNC_FORMAT: !Ref Format
+        DELTASYNC_MATERIALIZE: !Ref Materialize
+        DELTASYNC_STRICT: !Ref Strict
+        DELTASYNC_ADOPT: !Ref Adopt
+        DELTASYNC_ON_REFUSAL: !Ref OnRefusal
+        DELTASYNC_GRACE: !Ref Grace
+        DELTASYNC_CATALOG_ID: !Ref CatalogId
+        DELTASYNC_KMS_KEY_ID: !Ref KmsKeyId
+        DELTASYNC_SSE_S3: !Ref SseS3
+        DELTASYNC_BUCKET_OWNER_FULL_CONTROL: !Ref BucketOwnerFullControl
+        DELTASYNC_REQUESTER_PAYS: !Ref RequesterPays
+        DELTASYNC_WORKGROUP: !Ref Workgroup
+        DELTASYNC_OUTPUT_LOCATION: !Ref OutputLocation
+        DELTASYNC_SWEEP_URL: !Sub s3://${Bucket}/${Prefix}
 
 Resources:
   CommitRule:
@@ -253,41 +298,16 @@ Resources:
 
   SyncFunction:
     Type: AWS::Serverless::Function
+    DependsOn: PublishPolicy
     Metadata:
       BuildMethod: makefile
     Properties:
-      Description: Syncs Delta tables to symlink manifests and the Glue catalog
+      Description: Publishes Delta tables to the Glue catalog
       CodeUri: .
       Handler: bootstrap
-      Runtime: provided.al2023
-      Architectures: [arm64]
       MemorySize: !Ref MemorySize
       Timeout: 300
       Role: !GetAtt SyncRole.Arn
-      # Long work goes on in messages that the function sends itself. Lambda would
-      # drop the 16th of such a chain; the function ends one after a day.
-      RecursiveLoop: Allow
-      LoggingConfig:
-        LogGroup: !Ref LogGroup
-      Environment:
-        Variables:
-          DELTASYNC_DATABASE: !Ref Database
-          DELTASYNC_CONFIG: !Ref ConfigUrl
-          DELTASYNC_CATALOG: !Ref Catalog
-          DELTASYNC_FORMAT: !Ref Format
-          DELTASYNC_MATERIALIZE: !Ref Materialize
-          DELTASYNC_STRICT: !Ref Strict
-          DELTASYNC_ADOPT: !Ref Adopt
-          DELTASYNC_ON_REFUSAL: !Ref OnRefusal
-          DELTASYNC_GRACE: !Ref Grace
-          DELTASYNC_CATALOG_ID: !Ref CatalogId
-          DELTASYNC_KMS_KEY_ID: !Ref KmsKeyId
-          DELTASYNC_SSE_S3: !Ref SseS3
-          DELTASYNC_BUCKET_OWNER_FULL_CONTROL: !Ref BucketOwnerFullControl
-          DELTASYNC_REQUESTER_PAYS: !Ref RequesterPays
-          DELTASYNC_WORKGROUP: !Ref Workgroup
-          DELTASYNC_OUTPUT_LOCATION: !Ref OutputLocation
-          DELTASYNC_SWEEP_URL: !Sub s3://${Bucket}/${Prefix}
       Events:
         Messages:
           Type: SQS
@@ -320,68 +340,6 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              # S3 says that an object is missing, rather than 403, only to those who may
-              # list the bucket. It is not known to count a grant on a prefix.
-              - Sid: List
-                Effect: Allow
-                Action: [s3:ListBucket, s3:ListBucketMultipartUploads]
-                Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}
-              # That takes in data files, whose footers every sync judges.
-              - Sid: ReadTables
-                Effect: Allow
-                Action: s3:GetObject
-                Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*
-              - Sid: WriteOwnFolders
-                Effect: Allow
-                Action:
-                  - s3:PutObject
-                  - s3:DeleteObject
-                  - s3:AbortMultipartUpload
-                  - !If [SetsAcl, s3:PutObjectAcl, !Ref AWS::NoValue]
-                Resource:
-                  - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*/_symlink_format_manifest/*
-                  - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*/_deltasync/*
-                  - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}_symlink_format_manifest/*
-                  - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}_deltasync/*
-              - Sid: Catalog
-                Effect: Allow
-                Action:
-                  - glue:CreateDatabase
-                  - glue:GetTable
-                  - glue:GetTables
-                  - glue:CreateTable
-                  - glue:UpdateTable
-                  - glue:GetPartitionIndexes
-                  - glue:GetPartitions
-                  # Each batch call goes with the action on one of its entries.
-                  - glue:BatchGetPartition
-                  - glue:GetPartition
-                  - glue:BatchCreatePartition
-                  - glue:CreatePartition
-                  - glue:BatchUpdatePartition
-                  - glue:UpdatePartition
-                  - glue:BatchDeletePartition
-                  - glue:DeletePartition
-                  # Only Athena's DDL has to drop a table to change it.
-                  - !If [UsesAthena, glue:DeleteTable, !Ref AWS::NoValue]
-                # CloudFormation cannot map over a list, so the names are joined into ARNs and
-                # split again. The separator cannot name the account; the catalog's ARN,
-                # which Glue checks on every call, does.
-                Resource: !Split
-                  - ","
-                  - !Sub
-                    - "arn:${AWS::Partition}:glue:${AWS::Region}:${Account}:catalog,\
-                      arn:${AWS::Partition}:glue:*:*:database/${Databases},\
-                      arn:${AWS::Partition}:glue:*:*:table/${Tables}/*"
-                    - Account: !If [HasCatalogId, !Ref CatalogId, !Ref AWS::AccountId]
-                      Databases: !If
-                        - HasDatabase
-                        - !Ref Database
-                        - !Join [",arn:*:glue:*:*:database/", !Ref AllowedDatabases]
-                      Tables: !If
-                        - HasDatabase
-                        - !Ref Database
-                        - !Join ["/*,arn:*:glue:*:*:table/", !Ref AllowedDatabases]
               - Sid: Queue
                 Effect: Allow
                 Action:
@@ -391,70 +349,261 @@ Resources:
                   - sqs:ChangeMessageVisibility
                   - sqs:SendMessage
                 Resource: !GetAtt Queue.Arn
-              - Sid: Log
+
+  # What it takes to publish a table, which upkeep does too after it has changed one.
+  # It allows no write to a table's data or log.
+  PublishPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: publish
+      Roles:
+        - !Ref SyncRole
+        - !If [HasUpkeep, !Ref UpkeepRole, !Ref AWS::NoValue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # S3 says that an object is missing, rather than 403, only to those who may
+          # list the bucket. It is not known to count a grant on a prefix.
+          - Sid: List
+            Effect: Allow
+            Action: [s3:ListBucket, s3:ListBucketMultipartUploads]
+            Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}
+          # That takes in data files, whose footers every sync judges.
+          - Sid: ReadTables
+            Effect: Allow
+            Action: s3:GetObject
+            Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*
+          - Sid: WriteOwnFolders
+            Effect: Allow
+            Action:
+              - s3:PutObject
+              - s3:DeleteObject
+              - s3:AbortMultipartUpload
+              - !If [SetsAcl, s3:PutObjectAcl, !Ref AWS::NoValue]
+            Resource:
+              - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*/_symlink_format_manifest/*
+              - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*/_deltasync/*
+              - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}_symlink_format_manifest/*
+              - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}_deltasync/*
+          - Sid: Catalog
+            Effect: Allow
+            Action:
+              - glue:CreateDatabase
+              - glue:GetTable
+              - glue:GetTables
+              - glue:CreateTable
+              - glue:UpdateTable
+              - glue:GetPartitionIndexes
+              - glue:GetPartitions
+              # Each batch call goes with the action on one of its entries.
+              - glue:BatchGetPartition
+              - glue:GetPartition
+              - glue:BatchCreatePartition
+              - glue:CreatePartition
+              - glue:BatchUpdatePartition
+              - glue:UpdatePartition
+              - glue:BatchDeletePartition
+              - glue:DeletePartition
+              # Only Athena's DDL has to drop a table to change it.
+              - !If [UsesAthena, glue:DeleteTable, !Ref AWS::NoValue]
+            # CloudFormation cannot map over a list, so the names are joined into ARNs and
+            # split again. The separator cannot name the account; the catalog's ARN,
+            # which Glue checks on every call, does.
+            Resource: !Split
+              - ","
+              - !Sub
+                - "arn:${AWS::Partition}:glue:${AWS::Region}:${Account}:catalog,\
+                  arn:${AWS::Partition}:glue:*:*:database/${Databases},\
+                  arn:${AWS::Partition}:glue:*:*:table/${Tables}/*"
+                - Account: !If [HasCatalogId, !Ref CatalogId, !Ref AWS::AccountId]
+                  Databases: !If
+                    - HasDatabase
+                    - !Ref Database
+                    - !Join [",arn:*:glue:*:*:database/", !Ref AllowedDatabases]
+                  Tables: !If
+                    - HasDatabase
+                    - !Ref Database
+                    - !Join ["/*,arn:*:glue:*:*:table/", !Ref AllowedDatabases]
+          - Sid: Log
+            Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt LogGroup.Arn
+          - !If
+            - HasConfig
+            - Sid: ReadConfig
+              Effect: Allow
+              Action: s3:GetObject
+              Resource: !Sub
+                - arn:${AWS::Partition}:s3:::${Path}
+                - Path: !Join ["", !Split ["s3://", !Ref ConfigUrl]]
+            - !Ref AWS::NoValue
+          - !If
+            - HasKey
+            - Sid: Key
+              Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: !Ref KmsKeyId
+              Condition:
+                StringLike:
+                  kms:ViaService: s3.*.amazonaws.com
+            - !Ref AWS::NoValue
+          - !If
+            - UsesAthena
+            - Sid: Athena
+              Effect: Allow
+              Action: [athena:StartQueryExecution, athena:GetQueryExecution, athena:StopQueryExecution]
+              Resource: !Sub
+                - arn:${AWS::Partition}:athena:${AWS::Region}:${AWS::AccountId}:workgroup/${Name}
+                - Name: !If [HasWorkgroup, !Ref Workgroup, primary]
+            - !Ref AWS::NoValue
+          - !If
+            - UsesAthena
+            - Sid: AthenaFindsDatabases
+              Effect: Allow
+              Action: [glue:GetDatabase, glue:GetDatabases]
+              Resource: "*"
+            - !Ref AWS::NoValue
+          - !If
+            - UsesForeignAthena
+            - Sid: FindDataSource
+              Effect: Allow
+              Action: [athena:ListDataCatalogs, athena:GetDataCatalog]
+              Resource: "*"
+            - !Ref AWS::NoValue
+          - !If
+            - HasOutputLocation
+            - Sid: FindResults
+              Effect: Allow
+              Action: [s3:GetBucketLocation, s3:ListBucket]
+              Resource: !Sub
+                - arn:${AWS::Partition}:s3:::${Name}
+                - Name: !Select [2, !Split ["/", !Sub "${OutputLocation}//"]]
+            - !Ref AWS::NoValue
+          - !If
+            - HasOutputLocation
+            - Sid: WriteResults
+              Effect: Allow
+              Action: [s3:GetObject, s3:PutObject, s3:AbortMultipartUpload, s3:ListMultipartUploadParts]
+              Resource: !Sub
+                - arn:${AWS::Partition}:s3:::${Path}*
+                - Path: !Join ["", !Split ["s3://", !Ref OutputLocation]]
+            - !Ref AWS::NoValue
+
+  UpkeepRule:
+    Type: AWS::Events::Rule
+    Condition: HasUpkeep
+    Properties:
+      Description: Starts the upkeep of the Delta tables whose rules ask for it
+      ScheduleExpression: !Ref UpkeepSchedule
+      Targets:
+        - Id: Queue
+          Arn: !GetAtt UpkeepQueue.Arn
+          Input: !Sub '{"deltasync": "sweep", "url": "s3://${Bucket}/${Prefix}", "searchEvery": "${SearchInterval}"}'
+
+  UpkeepQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasUpkeep
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 5400
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
+        maxReceiveCount: 8
+
+  UpkeepQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: HasUpkeep
+    Properties:
+      Queues: [!Ref UpkeepQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal:
+              Service: events.amazonaws.com
+            Action: sqs:SendMessage
+            Resource: !GetAtt UpkeepQueue.Arn
+            Condition:
+              ArnEquals:
+                aws:SourceArn: !GetAtt UpkeepRule.Arn
+
+  UpkeepFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasUpkeep
+    DependsOn: PublishPolicy
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      Description: Optimizes, checkpoints and vacuums Delta tables
+      CodeUri: .
+      # The same program as SyncFunction, which goes by this name.
+      Handler: upkeep
+      MemorySize: !Ref UpkeepMemorySize
+      Timeout: 900
+      Role: !GetAtt UpkeepRole.Arn
+      Events:
+        Messages:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt UpkeepQueue.Arn
+            # Each piece of work has all the time and memory of an invocation.
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig:
+              MaximumConcurrency: !Ref MaximumConcurrency
+
+  UpkeepRole:
+    Type: AWS::IAM::Role
+    Condition: HasUpkeep
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal:
+              Service: lambda.amazonaws.com
+            Action: sts:AssumeRole
+      ManagedPolicyArns: !If [HasExtraPolicy, [!Ref ExtraPolicyArn], !Ref AWS::NoValue]
+      Policies:
+        - PolicyName: deltasync
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              # It cannot delete an object's versions, so a versioned bucket can undo all of this.
+              - Sid: ChangeTables
                 Effect: Allow
-                Action: [logs:CreateLogStream, logs:PutLogEvents]
-                Resource: !GetAtt LogGroup.Arn
-              - !If
-                - HasConfig
-                - Sid: ReadConfig
-                  Effect: Allow
-                  Action: s3:GetObject
-                  Resource: !Sub
-                    - arn:${AWS::Partition}:s3:::${Path}
-                    - Path: !Join ["", !Split ["s3://", !Ref ConfigUrl]]
-                - !Ref AWS::NoValue
-              - !If
-                - HasKey
-                - Sid: Key
-                  Effect: Allow
-                  Action: [kms:Decrypt, kms:GenerateDataKey]
-                  Resource: !Ref KmsKeyId
-                  Condition:
-                    StringLike:
-                      kms:ViaService: s3.*.amazonaws.com
-                - !Ref AWS::NoValue
-              - !If
-                - UsesAthena
-                - Sid: Athena
-                  Effect: Allow
-                  Action: [athena:StartQueryExecution, athena:GetQueryExecution, athena:StopQueryExecution]
-                  Resource: !Sub
-                    - arn:${AWS::Partition}:athena:${AWS::Region}:${AWS::AccountId}:workgroup/${Name}
-                    - Name: !If [HasWorkgroup, !Ref Workgroup, primary]
-                - !Ref AWS::NoValue
-              - !If
-                - UsesAthena
-                - Sid: AthenaFindsDatabases
-                  Effect: Allow
-                  Action: [glue:GetDatabase, glue:GetDatabases]
-                  Resource: "*"
-                - !Ref AWS::NoValue
-              - !If
-                - UsesForeignAthena
-                - Sid: FindDataSource
-                  Effect: Allow
-                  Action: [athena:ListDataCatalogs, athena:GetDataCatalog]
-                  Resource: "*"
-                - !Ref AWS::NoValue
-              - !If
-                - HasOutputLocation
-                - Sid: FindResults
-                  Effect: Allow
-                  Action: [s3:GetBucketLocation, s3:ListBucket]
-                  Resource: !Sub
-                    - arn:${AWS::Partition}:s3:::${Name}
-                    - Name: !Select [2, !Split ["/", !Sub "${OutputLocation}//"]]
-                - !Ref AWS::NoValue
-              - !If
-                - HasOutputLocation
-                - Sid: WriteResults
-                  Effect: Allow
-                  Action: [s3:GetObject, s3:PutObject, s3:AbortMultipartUpload, s3:ListMultipartUploadParts]
-                  Resource: !Sub
-                    - arn:${AWS::Partition}:s3:::${Path}*
-                    - Path: !Join ["", !Split ["s3://", !Ref OutputLocation]]
-                - !Ref AWS::NoValue
+                Action:
+                  - s3:PutObject
+                  - s3:DeleteObject
+                  - s3:AbortMultipartUpload
+                  - !If [SetsAcl, s3:PutObjectAcl, !Ref AWS::NoValue]
+                Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*
+              - Sid: Queue
+                Effect: Allow
+                Action:
+                  - sqs:ReceiveMessage
+                  - sqs:DeleteMessage
+                  - sqs:GetQueueAttributes
+                  - sqs:ChangeMessageVisibility
+                  - sqs:SendMessage
+                Resource: !GetAtt UpkeepQueue.Arn
+
+  UpkeepRefusalAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasUpkeep
+    Properties:
+      AlarmDescription: Upkeep that a rule asks for was refused in the last day. The log has the cause and the remedy.
+      Namespace: deltasync
+      MetricName: Refusals
+      Dimensions: [{Name: FunctionName, Value: !Ref UpkeepFunction}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 24
+      DatapointsToAlarm: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
   DeadLetterAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -537,3 +686,11 @@ Outputs:
   LogGroupName:
     Description: Has one line for each sync.
     Value: !Ref LogGroup
+  UpkeepQueueUrl:
+    Condition: HasUpkeep
+    Description: Takes sweep and upkeep tasks.
+    Value: !Ref UpkeepQueue
+  UpkeepRoleArn:
+    Condition: HasUpkeep
+    Description: The upkeep function's principal, which needs the same grants as RoleArn.
+    Value: !GetAtt UpkeepRole.Arn

@@ -25,8 +25,9 @@ def test_sam_validate(endpoint):
 
 def test_sam_build(endpoint, tmp_path):
     sam("build", "--build-dir", tmp_path / "build", "--cache-dir", tmp_path / "cache")
-    header = (tmp_path / "build/SyncFunction/bootstrap").read_bytes()[:20]
-    assert (header[:4], header[18:]) == (ELF_MAGIC, ELF_AARCH64)
+    for function in ("SyncFunction", "UpkeepFunction"):
+        header = (tmp_path / "build" / function / "bootstrap").read_bytes()[:20]
+        assert (header[:4], header[18:]) == (ELF_MAGIC, ELF_AARCH64)
 
 
 def test_endpoint_suite(endpoint):

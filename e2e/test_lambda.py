@@ -38,7 +38,7 @@ def sns(event):
     return {"Type": "Notification", "TopicArn": QUEUE.replace("sqs", "sns"), "Message": json.dumps(event)}
 
 
-def sqs(*bodies):
+def sqs(*bodies, queue=QUEUE):
     records = [
         {
             "messageId": str(uuid.uuid4()),
@@ -46,7 +46,7 @@ def sqs(*bodies):
             "body": body if isinstance(body, str) else json.dumps(body),
             "attributes": {"ApproximateReceiveCount": "1"},
             "eventSource": "aws:sqs",
-            "eventSourceARN": QUEUE,
+            "eventSourceARN": queue,
         }
         for body in bodies
     ]
@@ -136,3 +136,44 @@ def test_a_bad_table_fails_only_its_own_message(function, lake, database):
     event = sqs(notification(bad_key), "not JSON", notification(commit_key(good)))
     assert sorted(failures(function.invoke(event))) == sorted(record["messageId"] for record in event["Records"][:2])
     assert good.served() == [{"id": 1}]
+
+
+def test_scheduled_upkeep(function, binaries, database, table, tmp_path):
+    """The schedule's one message compacts, checkpoints and vacuums, and every reader keeps its rows."""
+    retention = {"delta.deletedFileRetentionDuration": "interval 0 seconds"}
+    table.append({"id": [0], "day": ["mon"]}, partition_by=["day"], configuration=retention)
+    for n in range(1, 6):
+        table.append({"id": [n], "day": ["mon" if n % 2 else "tue"]})
+    function.invoke(notification(commit_key(table)))
+    rows = table.served()
+
+    s3, client = boto3.client("s3"), boto3.client("sqs")
+    folder = f"s3://{BUCKET}/{table.key.rsplit('/', 1)[0]}"
+    rules = {"rules": [{"match": f"s3://{BUCKET}/{table.key}", "upkeep": ["optimize", "checkpoint", "vacuum"]}]}
+    s3.put_object(Bucket=BUCKET, Key=f"{database}.yaml", Body=json.dumps(rules))
+    queue = client.create_queue(QueueName="upkeep")["QueueUrl"]
+    client.send_message(
+        QueueUrl=queue, MessageBody=json.dumps({"deltasync": "sweep", "url": folder, "searchEvery": "1d"})
+    )
+
+    scratch = tmp_path / "upkeep"
+    scratch.mkdir()
+    settings = {
+        "_HANDLER": "upkeep",
+        "DELTASYNC_DATABASE": database,
+        "DELTASYNC_CONFIG": f"s3://{BUCKET}/{database}.yaml",
+    }
+    with running(binaries / "lambda", scratch, settings) as upkeep:
+        while messages := client.receive_message(QueueUrl=queue).get("Messages"):
+            event = sqs(messages[0]["Body"], queue=QUEUE.replace("commits", "upkeep"))
+            assert failures(upkeep.invoke(event)) == [], upkeep.log.read_text()
+            client.delete_message(QueueUrl=queue, ReceiptHandle=messages[0]["ReceiptHandle"])
+            assert table.served() == rows
+
+    lines = [json.loads(line) for line in upkeep.log.read_text().splitlines()]
+    steps = [(line["step"], line["outcome"]) for line in lines if line["msg"] == "upkeep"]
+    assert steps == [("optimize", "done"), ("checkpoint", "done"), ("vacuum", "done")], lines
+    assert len(rows) == 6
+    assert table.written() == rows
+    assert len(s3.list_objects_v2(Bucket=BUCKET, Prefix=f"{table.key}/day=")["Contents"]) == 2
+    table.run("verify", "--files")

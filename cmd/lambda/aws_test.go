@@ -21,11 +21,12 @@ const queueName = "Queue"
 type deployment struct {
 	*awstest.Server
 	handler *handler
+	queue   string
 	output  bytes.Buffer
 }
 
 func deploy(t *testing.T, env map[string]string) *deployment {
-	d := &deployment{Server: awstest.New(t)}
+	d := &deployment{Server: awstest.New(t), queue: queueName}
 	d.Setenv(t)
 	d.SQS.CreateQueue(queueName)
 	d.handler = newHandler(func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(&d.output, nil)))
@@ -42,8 +43,8 @@ func (d *deployment) poll(t *testing.T) {
 	t.Helper()
 	for {
 		var batch []eventtest.Message
-		for _, m := range d.SQS.Receive(queueName, 10) {
-			receipt := queue.Receipt{Queue: d.SQS.ARN(queueName), ID: m.ID, Handle: m.ReceiptHandle, Receives: m.Receives}
+		for _, m := range d.SQS.Receive(d.queue, 10) {
+			receipt := queue.Receipt{Queue: d.SQS.ARN(d.queue), ID: m.ID, Handle: m.ReceiptHandle, Receives: m.Receives}
 			batch = append(batch, eventtest.Message{Receipt: receipt, Body: m.Body})
 		}
 		if batch == nil {
@@ -52,7 +53,7 @@ func (d *deployment) poll(t *testing.T) {
 		failed := strings.Join(invoke(t, d.handler, eventtest.SQS(batch...)), " ") + " "
 		for _, m := range batch {
 			if !strings.Contains(failed, m.ID+" ") {
-				d.SQS.Delete(queueName, m.ID)
+				d.SQS.Delete(d.queue, m.ID)
 			}
 		}
 	}
@@ -61,9 +62,9 @@ func (d *deployment) poll(t *testing.T) {
 // deliver sends a message, which must succeed with all that follows from it.
 func (d *deployment) deliver(t *testing.T, body string) {
 	t.Helper()
-	d.SQS.Send(queueName, body)
+	d.SQS.Send(d.queue, body)
 	d.poll(t)
-	expect(t, "messages left", d.SQS.Messages(queueName))
+	expect(t, "messages left", d.SQS.Messages(d.queue))
 }
 
 // outcomes returns the outcome and the cause in each line of the log that has them.
@@ -235,11 +236,16 @@ func TestDocsNameEveryFieldOfASync(t *testing.T) {
 	d.deliver(t, commit("vectors", 4))
 	d.deliver(t, d.write("t", 0, create("x")))
 	d.deliver(t, d.write("t", 1, action("add", "a", "0")))
+	expectDocumented(t, d.output.String())
+}
+
+func expectDocumented(t *testing.T, output string) {
+	t.Helper()
 	docs, err := os.ReadFile("../../docs/deploy.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for text := range strings.Lines(d.output.String()) {
+	for text := range strings.Lines(output) {
 		var fields map[string]json.RawMessage
 		if err := json.Unmarshal([]byte(text), &fields); err != nil {
 			t.Fatal(err)

@@ -17,6 +17,7 @@ import (
 	"github.com/deltasync/deltasync/internal/lake/event"
 	"github.com/deltasync/deltasync/internal/lake/queue"
 	"github.com/deltasync/deltasync/internal/panics"
+	"github.com/deltasync/deltasync/maintain"
 	"github.com/deltasync/deltasync/sync"
 )
 
@@ -31,6 +32,7 @@ type messageQueue interface {
 
 // handler outlives its invocations, and with it the clients and the configuration.
 type handler struct {
+	duty   duty
 	sync   func(ctx context.Context, table string, job config.Job) (*sync.Plan, error)
 	store  config.Opener
 	queue  messageQueue
@@ -42,6 +44,7 @@ type handler struct {
 func newHandler(getenv func(string) string, log *slog.Logger) *handler {
 	connector := connect.New(awsconfig.Options{OnRetry: func(message string) { log.Warn("retrying", "error", message) }})
 	return &handler{
+		duty: dutyOf(getenv("_HANDLER"), connector),
 		sync: func(ctx context.Context, table string, job config.Job) (*sync.Plan, error) {
 			return connector.Syncer(table, job.Access).Sync(ctx, table, job.Options)
 		},
@@ -50,6 +53,17 @@ func newHandler(getenv func(string) string, log *slog.Logger) *handler {
 		getenv: getenv,
 		log:    log,
 	}
+}
+
+// dutyOf goes by the function's Handler property, which a custom runtime is free to use.
+func dutyOf(name string, connector *connect.Connector) duty {
+	if name != "upkeep" {
+		return syncDuty{}
+	}
+	return upkeepDuty{maintainer: func(table string, access config.Access) maintainer {
+		syncer := connector.Syncer(table, access)
+		return &maintain.Maintainer{Store: syncer.Store, Syncer: syncer}
+	}}
 }
 
 // invocation is the work on one batch.
@@ -118,7 +132,7 @@ func (in *invocation) runTasks(ctx context.Context, message event.Message) undon
 				if task.Kind == event.Sweep {
 					return in.sweep(ctx, message.Queue, task)
 				}
-				return in.syncTask(task)
+				return in.duty.run(ctx, in, message.Queue, task)
 			})
 		})
 	}

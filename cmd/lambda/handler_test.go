@@ -90,7 +90,7 @@ func bubble(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{ended: t.Context().Done(), objects: memstore.New(), env: map[string]string{"DELTASYNC_DATABASE": "db"}}
 		r.handler = &handler{
-			sync: r.fakeSync, queue: r, log: slog.New(slog.NewJSONHandler(&r.output, nil)),
+			duty: syncDuty{}, sync: r.fakeSync, queue: r, log: slog.New(slog.NewJSONHandler(&r.output, nil)),
 			store:  func(string, config.Access) storage.Store { return r.objects },
 			getenv: func(name string) string { return r.env[name] },
 		}
@@ -165,9 +165,9 @@ func (r *rig) put(t *testing.T, url, body string) {
 
 // line is what the tests look at in a line of the log.
 type line struct {
-	Msg, Location, Outcome, Cause, FunctionName string
-	Lag, Duration, Refusals, Failures           float64
-	AWS                                         struct {
+	Msg, Location, Step, Outcome, Cause, FunctionName string
+	Lag, Duration, Refusals, Failures                 float64
+	AWS                                               struct {
 		Timestamp         int64
 		CloudWatchMetrics []struct {
 			Namespace  string

@@ -1,6 +1,8 @@
 // Command lambda is the AWS Lambda function that syncs the Delta tables that its
 // events name. docs/deploy.md describes how to run it.
 //
+// With the handler "upkeep" it is the stack's second function instead: see upkeep.go.
+//
 // A commit goes from Invoke in handler.go to syncTask in table.go, and from there to sync.Syncer.Sync.
 package main
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -11,15 +12,17 @@ import (
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/aws/awserr"
+	"github.com/deltasync/deltasync/internal/lake/event"
 	"github.com/deltasync/deltasync/internal/lake/metrics"
 	"github.com/deltasync/deltasync/sync"
 )
 
-// outcome is the field of that name in a sync's log line.
+// outcome is the field of that name in the log line of a sync, or of a piece of upkeep.
 type outcome string
 
 const (
 	synced     outcome = "synced"
+	done       outcome = "done"
 	unchanged  outcome = "unchanged"
 	refused    outcome = "refused"
 	absent     outcome = "absent"
@@ -29,12 +32,18 @@ const (
 )
 
 func outcomeOf(plan *sync.Plan, err error) outcome {
+	switch {
+	case err != nil:
+		return outcomeOfError(err)
+	case plan.Empty() && plan.Version == plan.PreviousVersion:
+		return unchanged
+	}
+	return synced
+}
+
+func outcomeOfError(err error) outcome {
 	var refusal *sync.Refusal
 	switch {
-	case err == nil && plan.Empty() && plan.Version == plan.PreviousVersion:
-		return unchanged
-	case err == nil:
-		return synced
 	case errors.As(err, &refusal):
 		return refused
 	case errors.Is(err, deltalog.ErrNotATable), awserr.Code(err) == "NoSuchBucket":
@@ -69,8 +78,8 @@ func (r reporter) failure(message string, err error, attrs ...slog.Attr) {
 
 // sync writes a sync's line. The target is as it was asked for; a plan knows better.
 func (r reporter) sync(url string, target sync.Target, o outcome, plan *sync.Plan, err error, took time.Duration) {
-	attrs := []slog.Attr{slog.String("location", url), slog.String("outcome", string(o))}
-	measured := []metrics.Metric{metrics.Duration(took), metrics.Refusals(o == refused), metrics.Failures(o == failed)}
+	var attrs []slog.Attr
+	var measured []metrics.Metric
 	if plan != nil {
 		target = plan.Target
 		attrs = append(attrs, planAttrs(plan)...)
@@ -80,8 +89,34 @@ func (r reporter) sync(url string, target sync.Target, o outcome, plan *sync.Pla
 	}
 	attrs = append(attrs, optional("database", target.Database), optional("table", target.Table),
 		optional("format", string(target.Format)))
-	if err != nil {
-		attrs = append(attrs, slog.String("error", err.Error()))
+	r.result("sync", result{url, o, err, took}, attrs, measured)
+}
+
+// upkeep writes the line of a piece of upkeep.
+func (r reporter) upkeep(task event.Task, o outcome, p piece, err error, took time.Duration) {
+	attrs := append([]slog.Attr{slog.String("step", string(task.Step)), slog.Bool("dryRun", p.dryRun)}, p.attrs...)
+	if refusal, ok := errors.AsType[*sync.Refusal](err); ok {
+		attrs = append(attrs, slog.String("cause", string(refusal.Cause)))
+	}
+	if p.dryRun {
+		p.metrics = nil
+	}
+	r.result("upkeep", result{task.URL, o, err, took}, append(attrs, warningsAttr(p.warnings)), p.metrics)
+}
+
+// result is what every line about work on a table has.
+type result struct {
+	url     string
+	outcome outcome
+	err     error
+	took    time.Duration
+}
+
+func (r reporter) result(message string, of result, more []slog.Attr, measured []metrics.Metric) {
+	o := of.outcome
+	attrs := append([]slog.Attr{slog.String("location", of.url), slog.String("outcome", string(o))}, more...)
+	if of.err != nil {
+		attrs = append(attrs, slog.String("error", of.err.Error()))
 	}
 	level := slog.LevelInfo
 	switch o {
@@ -90,8 +125,9 @@ func (r reporter) sync(url string, target sync.Target, o outcome, plan *sync.Pla
 	case refused:
 		level = slog.LevelWarn
 	}
-	attrs = append(attrs, metrics.Attr(r.function, measured...))
-	r.log.LogAttrs(context.Background(), level, "sync", attrs...)
+	always := []metrics.Metric{metrics.Duration(of.took), metrics.Refusals(o == refused), metrics.Failures(o == failed)}
+	attrs = append(attrs, metrics.Attr(r.function, append(always, measured...)...))
+	r.log.LogAttrs(context.Background(), level, message, attrs...)
 }
 
 func planAttrs(plan *sync.Plan) []slog.Attr {
@@ -107,10 +143,19 @@ func planAttrs(plan *sync.Plan) []slog.Attr {
 	if plan.Refusal != nil {
 		attrs = append(attrs, slog.String("cause", string(plan.Refusal.Cause)))
 	}
-	if len(plan.Warnings) > 0 {
-		attrs = append(attrs, slog.Any("warnings", plan.Warnings))
+	return append(attrs, warningsAttr(plan.Warnings))
+}
+
+func warningsAttr(warnings []string) slog.Attr {
+	// CloudWatch takes no metrics from a line that it has to split.
+	const most = 20
+	if len(warnings) == 0 {
+		return slog.Attr{}
 	}
-	return attrs
+	if len(warnings) > most {
+		warnings = append(warnings[:most:most], fmt.Sprintf("and %d more", len(warnings)-most))
+	}
+	return slog.Any("warnings", warnings)
 }
 
 // optional returns the empty attribute, which slog leaves out, for an empty value.

@@ -21,7 +21,16 @@ type stack struct {
 		AllowedPattern string `yaml:"AllowedPattern"`
 	} `yaml:"Parameters"`
 	Conditions map[string]yaml.Node `yaml:"Conditions"`
-	Resources  map[string]struct {
+	Globals    struct {
+		Function struct {
+			Environment struct {
+				Variables yaml.Node `yaml:"Variables"`
+			} `yaml:"Environment"`
+		} `yaml:"Function"`
+	} `yaml:"Globals"`
+	Resources map[string]struct {
+		Type       string    `yaml:"Type"`
+		Condition  string    `yaml:"Condition"`
 		Properties yaml.Node `yaml:"Properties"`
 	} `yaml:"Resources"`
 
@@ -186,14 +195,45 @@ type statement struct {
 	Resource globs  `yaml:"Resource"`
 }
 
-func (s *stack) role() role {
-	return properties[struct {
-		Policies []struct {
-			Document struct {
-				Statement role `yaml:"Statement"`
-			} `yaml:"PolicyDocument"`
-		} `yaml:"Policies"`
-	}](s, "SyncRole").Policies[0].Document.Statement
+type policy struct {
+	Roles    []string `yaml:"Roles"`
+	Document struct {
+		Statement role `yaml:"Statement"`
+	} `yaml:"PolicyDocument"`
+}
+
+type function struct {
+	Handler string `yaml:"Handler"`
+	Role    string `yaml:"Role"`
+}
+
+// has reports whether CloudFormation would make a resource.
+func (s *stack) has(resource string) bool {
+	condition := s.Resources[resource].Condition
+	return condition == "" || s.holds(text(condition))
+}
+
+func (s *stack) role() role { return s.roleOf("SyncFunction") }
+
+// roleOf gathers a role's own policies, and those that name it.
+func (s *stack) roleOf(name string) (all role) {
+	arn := properties[function](s, name).Role
+	name = arn[strings.LastIndexByte(arn, ':')+1:]
+	policies := properties[struct {
+		Policies []policy `yaml:"Policies"`
+	}](s, name).Policies
+	for resource, r := range s.Resources {
+		if r.Type != "AWS::IAM::Policy" || !s.has(resource) {
+			continue
+		}
+		if p := properties[policy](s, resource); slices.Contains(p.Roles, name) {
+			policies = append(policies, p)
+		}
+	}
+	for _, p := range policies {
+		all = append(all, p.Document.Statement...)
+	}
+	return all
 }
 
 func (r role) allows(action string, resources ...string) bool {
@@ -204,12 +244,11 @@ func (r role) allows(action string, resources ...string) bool {
 	})
 }
 
-func (s *stack) environment() map[string]string {
-	return properties[struct {
-		Environment struct {
-			Variables map[string]string `yaml:"Variables"`
-		} `yaml:"Environment"`
-	}](s, "SyncFunction").Environment.Variables
+func (s *stack) environment() (variables map[string]string) {
+	if err := s.eval(&s.Globals.Function.Environment.Variables).Decode(&variables); err != nil {
+		s.t.Fatal(err)
+	}
+	return variables
 }
 
 // input is what a schedule sends.

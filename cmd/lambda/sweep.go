@@ -87,8 +87,12 @@ func (s *sweeper) visitKnown(ctx context.Context) error {
 
 // add gives a table its task, and sends the tasks once there are enough for a batch.
 func (s *sweeper) add(ctx context.Context, url string) error {
+	task, wanted := s.duty.taskOf(url, s.task, s.rules)
+	if !wanted {
+		return nil
+	}
 	s.found++
-	s.pending = append(s.pending, event.Task{Kind: event.Sync, URL: url, Full: s.task.Full})
+	s.pending = append(s.pending, task)
 	if len(s.pending) < queue.MaxBatch {
 		return nil
 	}

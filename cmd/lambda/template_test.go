@@ -145,18 +145,17 @@ func TestRoleAllowsWhatTheCodeDoes(t *testing.T) {
 			}
 		})
 	}
-	used["glue:GetTables"] = true // Athena's DDL calls it.
 	// What was not exercised is what Lambda and Glue ask for on our behalf.
 	var unused []string
 	for _, s := range newStack(t, map[string]string{"Bucket": "lake"}).role() {
 		unused = append(unused, slices.DeleteFunc(s.Action, func(action string) bool { return used[action] })...)
 	}
-	expect(t, "unused actions", unused, "glue:GetPartition", "glue:CreatePartition", "glue:UpdatePartition", "glue:DeletePartition",
-		"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "logs:CreateLogStream", "logs:PutLogEvents")
+	expect(t, "unused actions", unused, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes",
+		"glue:GetPartition", "glue:CreatePartition", "glue:UpdatePartition", "glue:DeletePartition", "logs:CreateLogStream", "logs:PutLogEvents")
 }
 
 func TestRoleDeniesTheRest(t *testing.T) {
-	role := newStack(t, map[string]string{"Bucket": "lake", "Prefix": "a/", "Database": "db", "BucketOwnerFullControl": "true"}).role()
+	role := newStack(t, map[string]string{"Bucket": "lake", "Prefix": "a/", "Database": "db", "BucketOwnerFullControl": "true", "UpkeepSchedule": "rate(1 day)"}).role()
 	for _, key := range append(fixtureKeys(t, "a/"), "a/t/_deltasync", "a/t/x_deltasync/f", "a/t/p=_symlink_format_manifest/f", "b/t/_deltasync/state.json") {
 		for _, action := range []string{"s3:PutObject", "s3:PutObjectAcl", "s3:DeleteObject", "s3:AbortMultipartUpload"} {
 			if role.allows(action, "arn:aws:s3:::lake/"+key) {
@@ -178,6 +177,7 @@ func TestRoleDeniesTheRest(t *testing.T) {
 		"drop its database":         role.allows("glue:DeleteDatabase", glueARNs("", "db", "")...),
 		"use Athena":                role.allows("athena:StartQueryExecution", resources(awstest.Request{Service: "athena"})...),
 		"use a key":                 role.allows("kms:Decrypt", keyARN),
+		"ask for upkeep":            role.allows("sqs:SendMessage", resources(awstest.Request{Service: "sqs", Queue: "UpkeepQueue"})...),
 		"write to the dead letters": role.allows("sqs:SendMessage", resources(awstest.Request{Service: "sqs", Queue: "DeadLetterQueue"})...),
 	} {
 		if allowed {

@@ -30,6 +30,8 @@ type Table struct {
 	// Skip says why the rules leave the table out. Jobs is then for the user who
 	// names the table all the same.
 	Skip string
+	// Upkeep is set only by the table's own rule, since it deletes and rewrites data.
+	Upkeep Upkeep
 }
 
 // Job is one sync. A setting that nobody gave is left zero, so that the table

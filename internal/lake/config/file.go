@@ -45,10 +45,15 @@ func keys(more ...string) []string {
 
 func keyAdvice(key string, allowed []string) string {
 	switch key {
-	case matchKey, excludeKey, targetsKey:
+	case matchKey, excludeKey, targetsKey, upkeepKey:
 		return "it belongs in an entry of rules, so check the indentation"
+	case "force", "writers-stopped":
+		return "nobody can vouch for that on a schedule, so run the command by hand"
 	case rulesKey:
 		return "it belongs at the top level, so check the indentation"
+	}
+	if slices.Contains(upkeepKeys(), key) {
+		return "it belongs under a rule's upkeep, so check the indentation"
 	}
 	if strings.Contains(key, ":") {
 		return "put a space after the colon"
@@ -104,7 +109,7 @@ func (p *parser) block(node *yaml.Node, what string, more ...string) (map[string
 
 // entry reads an entry of rules, which makes a rule of each of its paths.
 func (p *parser) entry(node *yaml.Node, defaults layer) ([]rule, error) {
-	fields, own, err := p.block(node, "a rule", matchKey, excludeKey, targetsKey)
+	fields, own, err := p.block(node, "a rule", matchKey, excludeKey, targetsKey, upkeepKey)
 	switch {
 	case err != nil:
 		return nil, err
@@ -120,12 +125,17 @@ func (p *parser) entry(node *yaml.Node, defaults layer) ([]rule, error) {
 	if err != nil {
 		return nil, err
 	}
+	upkeep, err := p.upkeep(fields[upkeepKey])
+	if err != nil {
+		return nil, err
+	}
 	rules, err := p.rules(fields[matchKey], matchKey)
 	if err != nil {
 		return nil, err
 	}
 	for i := range rules {
 		r := &rules[i]
+		r.upkeep = upkeep
 		r.shared = own.over(r.naming(defaults)).over(defaults)
 		for _, target := range targets {
 			r.targets = append(r.targets, target.over(r.shared))

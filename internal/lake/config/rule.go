@@ -18,6 +18,7 @@ type rule struct {
 	// over those. There is at least one target.
 	shared  layer
 	targets []layer
+	upkeep  Upkeep
 }
 
 // Resolve applies the first rule that matches a table's canonical URL. Its error
@@ -33,7 +34,7 @@ func (c *Config) Resolve(url string) (Table, error) {
 		maps.DeleteFunc(usable, func(_ string, v value) bool { return found.missing(v.text) != "" })
 		r = &rule{shared: usable, targets: []layer{usable}}
 	}
-	table := Table{Skip: skip}
+	table := Table{Skip: skip, Upkeep: r.upkeep}
 	defaultName := found.fill(braced(tableKey))
 	for _, target := range c.choose(r) {
 		job, err := c.overrides.over(target).named(found, url)

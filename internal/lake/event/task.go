@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/timestamp"
 )
 
@@ -18,9 +20,11 @@ type Kind string
 const (
 	// Sync publishes the table at the task's URL.
 	Sync Kind = "sync"
-	// Sweep queues a Sync for each table under the task's URL or, if it has none,
+	// Sweep queues a task for each table under the task's URL or, if it has none,
 	// under the roots of the rules.
 	Sweep Kind = "sweep"
+	// Upkeep does to the table at the task's URL what its rule asks for.
+	Upkeep Kind = "upkeep"
 )
 
 // Task is a piece of work. As JSON it is also a message, which schedules, people
@@ -37,7 +41,9 @@ type Task struct {
 
 	// SearchEvery lets a Sweep visit the tables that it knows, unless its last search is this old.
 	SearchEvery Duration `json:"searchEvery,omitempty"`
-	// Began is when such a search began.
+	// Step is where an Upkeep goes on.
+	Step config.Step `json:"step,omitempty"`
+	// Began is when the search or the step that this task continues began.
 	Began time.Time `json:"began,omitzero"`
 	// Root and From say where a Sweep that ran out of time goes on.
 	Root string `json:"root,omitempty"`
@@ -77,11 +83,13 @@ func parseTask(body []byte) ([]Task, error) {
 		return nil, fmt.Errorf("the task is malformed (%w); it takes deltasync, url and full", err)
 	}
 	switch {
-	case t.Kind != Sync && t.Kind != Sweep:
-		return nil, fmt.Errorf("there is no task %q; use sync or sweep", t.Kind)
+	case !slices.Contains([]Kind{Sync, Sweep, Upkeep}, t.Kind):
+		return nil, fmt.Errorf("there is no task %q; use sync, sweep or upkeep", t.Kind)
+	case t.Step != "" && !slices.Contains(config.Steps, t.Step):
+		return nil, fmt.Errorf("there is no step %q; use optimize, checkpoint or vacuum", t.Step)
 	case t.SearchEvery > 0 && t.URL == "":
 		return nil, errors.New("searchEvery needs a folder in which to keep the list of tables; add url")
-	case t.Kind == Sync && t.URL == "":
+	case t.Kind != Sweep && t.URL == "":
 		return nil, fmt.Errorf("the %s task names no table; add url", t.Kind)
 	}
 	for _, url := range []*string{&t.URL, &t.Alternative} {

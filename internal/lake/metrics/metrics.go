@@ -37,6 +37,12 @@ func Refusals(refused bool) Metric { return count("Refusals", refused) }
 // Failures counts something that went wrong.
 func Failures(failed bool) Metric { return count("Failures", failed) }
 
+// FilesCompacted counts the files that optimize has replaced.
+func FilesCompacted(files int) Metric { return Metric{"FilesCompacted", "Count", float64(files)} }
+
+// BytesFreed is the size of the data and log files that upkeep has deleted.
+func BytesFreed(bytes int64) Metric { return Metric{"BytesFreed", "Bytes", float64(bytes)} }
+
 func count(name string, happened bool) Metric {
 	if happened {
 		return Metric{name, "Count", 1}

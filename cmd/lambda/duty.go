@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/event"
+)
+
+// duty is what one of the stack's two functions does to tables. Both sweep, and both retry, in the same way.
+type duty interface {
+	// taskOf returns the task that a sweep gives a table, if it gives one.
+	taskOf(url string, sweep event.Task, rules *config.Config) (event.Task, bool)
+	// run does any task but a sweep.
+	run(ctx context.Context, in *invocation, queueARN string, task event.Task) error
+}
+
+// syncDuty publishes tables. It never changes their data or their logs.
+type syncDuty struct{}
+
+func (syncDuty) taskOf(url string, sweep event.Task, _ *config.Config) (event.Task, bool) {
+	return event.Task{Kind: event.Sync, URL: url, Full: sweep.Full}, true
+}
+
+func (syncDuty) run(_ context.Context, in *invocation, _ string, task event.Task) error {
+	if task.Kind != event.Sync {
+		return in.misdirected(task)
+	}
+	return in.syncTask(task)
+}
+
+// misdirected fails a task that is for the other function.
+func (in *invocation) misdirected(task event.Task) error {
+	err := fmt.Errorf("%s: this function does no %s tasks; send it to the other function's queue", task.URL, task.Kind)
+	in.report.failure("unreadable event", err)
+	return err
+}
