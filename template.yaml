@@ -154,6 +154,11 @@ Parameters:
     Description: An SNS topic that the alarms notify.
     AllowedPattern: "(arn:[a-z-]+:sns:.+)?"
     ConstraintDescription: must be a topic's ARN
+  Dashboard:
+    Type: String
+    Default: "false"
+    Description: Add a CloudWatch dashboard of the tables' health, lag and failures.
+    AllowedValues: ["true", "false"]
   ExtraPolicyArn:
     Type: String
     Default: ""
@@ -187,6 +192,7 @@ Conditions:
   UsesForeignAthena: !And [!Condition UsesAthena, !Condition HasCatalogId]
   Sweeps: !Not [!Equals [!Ref SweepSchedule, ""]]
   SweepsInFull: !Not [!Equals [!Ref FullSweepSchedule, ""]]
+  HasDashboard: !Equals [!Ref Dashboard, "true"]
   HasUpkeep: !Not [!Equals [!Ref UpkeepSchedule, ""]]
 
 Globals:
@@ -242,12 +248,12 @@ Resources:
     Type: AWS::Events::Rule
     Condition: Sweeps
     Properties:
-      Description: Finds new Delta tables, and commits whose events were lost
+      Description: Finds commits whose events were lost, and checks the health of the Delta tables
       ScheduleExpression: !Ref SweepSchedule
       Targets:
         - Id: Queue
           Arn: !GetAtt Queue.Arn
-          Input: !Sub '{"deltasync": "sweep", "url": "s3://${Bucket}/${Prefix}", "searchEvery": "${SearchInterval}"}'
+          Input: !Sub '{"deltasync": "sweep", "url": "s3://${Bucket}/${Prefix}", "searchEvery": "${SearchInterval}", "thenCheck": true}'
 
   FullSweepRule:
     Type: AWS::Events::Rule
@@ -667,9 +673,110 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
+  UnhealthyAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Sweeps
+    Properties:
+      AlarmDescription: A table has a problem that the last sweep did not mend. Run deltasync status --recursive --check, or look for "unhealthy" in the log.
+      Namespace: deltasync
+      MetricName: UnhealthyTables
+      Dimensions: [{Name: FunctionName, Value: !Ref SyncFunction}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      # The alarm keeps its state from one check to the next, whatever the schedule.
+      TreatMissingData: ignore
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  # No events is no fault in a lake that nobody writes to, so it also takes a commit that a sweep found.
+  EventsStoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Sweeps
+    Properties:
+      AlarmDescription: Commits are being made, but their events do not arrive. Check that the bucket still sends events to EventBridge.
+      Metrics:
+        - Id: stopped
+          Expression: IF(FILL(events, 0) == 0, FILL(missed, 0), 0)
+        - Id: events
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: deltasync
+              MetricName: Events
+              Dimensions: [{Name: FunctionName, Value: !Ref SyncFunction}]
+            Stat: Sum
+            Period: 3600
+        - Id: missed
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: deltasync
+              MetricName: MissedEvents
+              Dimensions: [{Name: FunctionName, Value: !Ref SyncFunction}]
+            Stat: Sum
+            Period: 3600
+      EvaluationPeriods: 2
+      DatapointsToAlarm: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  Overview:
+    Type: AWS::CloudWatch::Dashboard
+    Condition: HasDashboard
+    Properties:
+      # Dashboards are global, and stacks are not.
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub
+        - |
+          {"start": "-P1D", "widgets": [
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Tables", "region": "${AWS::Region}", "stat": "Maximum", "period": 3600, "metrics": [
+            ["deltasync", "HealthyTables", "FunctionName", "${SyncFunction}"],
+            ["deltasync", "UnhealthyTables", "FunctionName", "${SyncFunction}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Seconds from commit to published", "region": "${AWS::Region}", "stat": "p50", "period": 300, "metrics": [
+            ["deltasync", "Lag", "FunctionName", "${SyncFunction}"],
+            ["deltasync", "Lag", "FunctionName", "${SyncFunction}", {"stat": "p99"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Events", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
+            ["deltasync", "Events", "FunctionName", "${SyncFunction}"],
+            ["deltasync", "MissedEvents", "FunctionName", "${SyncFunction}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Refusals and failures", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
+            ["deltasync", "Refusals", "FunctionName", "${SyncFunction}"],
+            ["deltasync", "Failures", "FunctionName", "${SyncFunction}"],
+            ["AWS/Lambda", "Errors", "FunctionName", "${SyncFunction}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Milliseconds a sync", "region": "${AWS::Region}", "stat": "p50", "period": 300, "metrics": [
+            ["deltasync", "Duration", "FunctionName", "${SyncFunction}"],
+            ["deltasync", "Duration", "FunctionName", "${SyncFunction}", {"stat": "p99"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Waiting and dead messages", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${Queue.QueueName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}"]]}},
+          {"type": "log", "width": 24, "height": 8, "properties": {
+            "title": "Unhealthy tables", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${LogGroup}' | filter msg = 'unhealthy' | stats latest(time) as seen, latest(error) as problem by location, cause"}}
+          ${Upkeep}]}
+        - Upkeep: !If
+            - HasUpkeep
+            - !Sub |
+              ,
+              {"type": "metric", "width": 24, "height": 6, "properties": {
+                "title": "Upkeep", "region": "${AWS::Region}", "stat": "Sum", "period": 3600, "metrics": [
+                ["deltasync", "FilesCompacted", "FunctionName", "${UpkeepFunction}"],
+                ["deltasync", "Refusals", "FunctionName", "${UpkeepFunction}"],
+                ["deltasync", "Failures", "FunctionName", "${UpkeepFunction}"],
+                ["deltasync", "BytesFreed", "FunctionName", "${UpkeepFunction}", {"yAxis": "right"}]]}}
+            - ""
+
 Outputs:
   QueueUrl:
-    Description: Takes sweep and sync tasks.
+    Description: Takes sweep, sync and check tasks.
     Value: !Ref Queue
   QueueArn:
     Description: The target for further sources of events.

@@ -90,6 +90,15 @@ def test_rows_follow_each_commit(function, table, route):
     table.run("verify", "--files")
 
 
+def test_iceberg_follows_each_commit(binaries, database, table, tmp_path):
+    settings = {"DELTASYNC_DATABASE": database, "DELTASYNC_FORMAT": "iceberg"}
+    with running(binaries / "lambda", tmp_path, settings) as function:
+        for n in range(2):
+            table.append({"id": [n], "day": ["mon"]}, partition_by=["day"])
+            assert failures(function.invoke(sqs(event_bridge(commit_key(table))))) == []
+            assert table.served(catalog="iceberg") == table.written()
+
+
 def test_notifications_from_the_bucket(function, lake, table):
     """The bucket notifies of every write here, ours included, and the queue must still run dry."""
     client = boto3.client("sqs")

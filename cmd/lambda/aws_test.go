@@ -64,6 +64,10 @@ func (d *deployment) deliver(t *testing.T, body string) {
 	t.Helper()
 	d.SQS.Send(d.queue, body)
 	d.poll(t)
+	if left := d.SQS.Messages(d.queue); len(left) == 1 && left[0].Receives == 0 {
+		d.SQS.Reveal(d.queue) // It is a sweep's check.
+		d.poll(t)
+	}
 	expect(t, "messages left", d.SQS.Messages(d.queue))
 }
 

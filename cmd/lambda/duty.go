@@ -24,10 +24,13 @@ func (syncDuty) taskOf(url string, sweep event.Task, _ *config.Config) (event.Ta
 }
 
 func (syncDuty) run(_ context.Context, in *invocation, _ string, task event.Task) error {
-	if task.Kind != event.Sync {
-		return in.misdirected(task)
+	switch task.Kind {
+	case event.Sync:
+		return in.syncTask(task)
+	case event.Check:
+		return in.check(task)
 	}
-	return in.syncTask(task)
+	return in.misdirected(task)
 }
 
 // misdirected fails a task that is for the other function.

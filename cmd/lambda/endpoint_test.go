@@ -18,6 +18,7 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/deltasync/deltasync/internal/aws/awsconfig"
+	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/connect"
 	"github.com/deltasync/deltasync/internal/lake/queue"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
@@ -48,7 +49,7 @@ func newEndpoint(t *testing.T, log io.Writer) *endpoint {
 	check(t, err)
 	env := map[string]string{"DELTASYNC_CATALOG": "file"}
 	e := &endpoint{sqs: sqs.NewFromConfig(cfg), bucket: name}
-	e.handler = newHandler(connector, func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(log, nil)))
+	e.handler = newHandler(func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(log, nil)))
 
 	created, err := e.sqs.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: map[string]string{"VisibilityTimeout": "1800"}})
 	check(t, err)
@@ -100,7 +101,7 @@ func TestEndpointCommitReachesItsManifest(t *testing.T) {
 	var log strings.Builder
 	ctx, e := t.Context(), newEndpoint(t, io.MultiWriter(&log, t.Output()))
 	table := "s3://" + e.bucket + "/my lake/env=prod/t"
-	store, manifest := e.handler.store(table), table+"/_symlink_format_manifest/p=a/manifest"
+	store, manifest := e.handler.store(table, config.Access{}), table+"/_symlink_format_manifest/p=a/manifest"
 	expectFiles := func(when string, failed, files int) {
 		t.Helper()
 		want := ""

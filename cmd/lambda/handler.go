@@ -34,6 +34,7 @@ type messageQueue interface {
 type handler struct {
 	duty   duty
 	sync   func(ctx context.Context, table string, job config.Job) (*sync.Plan, error)
+	syncer func(table string, access config.Access) *sync.Syncer
 	store  config.Opener
 	queue  messageQueue
 	getenv func(string) string
@@ -42,12 +43,15 @@ type handler struct {
 }
 
 func newHandler(getenv func(string) string, log *slog.Logger) *handler {
-	connector := connect.New(awsconfig.Options{OnRetry: func(message string) { log.Warn("retrying", "error", message) }})
+	connector := connect.New(
+		awsconfig.Options{OnRetry: func(message string) { log.Warn("retrying", "error", message) }},
+	)
 	return &handler{
 		duty: dutyOf(getenv("_HANDLER"), connector),
 		sync: func(ctx context.Context, table string, job config.Job) (*sync.Plan, error) {
 			return connector.Syncer(table, job.Access).Sync(ctx, table, job.Options)
 		},
+		syncer: connector.Syncer,
 		store:  connector.StoreFor,
 		queue:  queue.New(connector.AWS),
 		getenv: getenv,

@@ -70,10 +70,11 @@ func expect[T any](t *testing.T, what string, got []T, want ...T) {
 // takes notes.
 type rig struct {
 	*handler
-	objects *memstore.Store
-	env     map[string]string
-	output  bytes.Buffer
-	ended   <-chan struct{}
+	objects   *memstore.Store
+	env       map[string]string
+	output    bytes.Buffer
+	ended     <-chan struct{}
+	commitAge time.Duration
 
 	mutex     gosync.Mutex
 	synced    []string
@@ -88,7 +89,7 @@ type rig struct {
 
 func bubble(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{ended: t.Context().Done(), objects: memstore.New(), env: map[string]string{"DELTASYNC_DATABASE": "db"}}
+		r := &rig{commitAge: time.Second, ended: t.Context().Done(), objects: memstore.New(), env: map[string]string{"DELTASYNC_DATABASE": "db"}}
 		r.handler = &handler{
 			duty: syncDuty{}, sync: r.fakeSync, queue: r, log: slog.New(slog.NewJSONHandler(&r.output, nil)),
 			store:  func(string, config.Access) storage.Store { return r.objects },
@@ -118,7 +119,7 @@ func (r *rig) fakeSync(ctx context.Context, table string, job config.Job) (*sync
 		r.most = max(r.most, r.now)
 	})
 	defer r.locked(func() { r.now-- })
-	plan := &sync.Plan{Target: job.Options.Target, Mode: sync.Incremental, PreviousVersion: 6, Version: 7, PendingSince: time.Now().Add(-time.Second)}
+	plan := &sync.Plan{Target: job.Options.Target, Mode: sync.Incremental, PreviousVersion: 6, Version: 7, PendingSince: time.Now().Add(-r.commitAge)}
 	time.Sleep(time.Second)
 	switch name {
 	case "busy":
@@ -354,7 +355,7 @@ func TestMetricsHaveNoDimensionOfATable(t *testing.T) {
 		if l.Lag != 2 || l.Duration != 1000 || l.FunctionName != "f" || l.AWS.Timestamp != time.Now().UnixMilli() {
 			t.Errorf("the line is %+v", l)
 		}
-		const want = "[{deltasync [[FunctionName]] [{Duration Milliseconds} {Refusals Count} {Failures Count} {Lag Seconds}]}]"
+		const want = "[{deltasync [[FunctionName]] [{Duration Milliseconds} {Refusals Count} {Failures Count} {Lag Seconds} {Events Count}]}]"
 		if got := fmt.Sprint(l.AWS.CloudWatchMetrics); got != want {
 			t.Errorf("the metrics are %s", got)
 		}

@@ -17,6 +17,9 @@ import (
 	"github.com/deltasync/deltasync/sync"
 )
 
+// eventOverdue is the age at which a commit's event is taken for lost. Most arrive within seconds.
+const eventOverdue = 10 * time.Minute
+
 // outcome is the field of that name in the log line of a sync, or of a piece of upkeep.
 type outcome string
 
@@ -77,19 +80,27 @@ func (r reporter) failure(message string, err error, attrs ...slog.Attr) {
 }
 
 // sync writes a sync's line. The target is as it was asked for; a plan knows better.
-func (r reporter) sync(url string, target sync.Target, o outcome, plan *sync.Plan, err error, took time.Duration) {
+func (r reporter) sync(t *table, target sync.Target, o outcome, plan *sync.Plan, err error, took time.Duration) {
 	var attrs []slog.Attr
 	var measured []metrics.Metric
+	var lag time.Duration
 	if plan != nil {
 		target = plan.Target
 		attrs = append(attrs, planAttrs(plan)...)
 		if o == synced && !plan.PendingSince.IsZero() {
-			measured = append(measured, metrics.Lag(time.Since(plan.PendingSince)))
+			lag = time.Since(plan.PendingSince)
+			measured = append(measured, metrics.Lag(lag))
 		}
+	}
+	switch {
+	case t.announced:
+		measured = append(measured, metrics.Event)
+	case lag > eventOverdue:
+		measured = append(measured, metrics.MissedEvent)
 	}
 	attrs = append(attrs, optional("database", target.Database), optional("table", target.Table),
 		optional("format", string(target.Format)))
-	r.result("sync", result{url, o, err, took}, attrs, measured)
+	r.result("sync", result{t.url, o, err, took}, attrs, measured)
 }
 
 // upkeep writes the line of a piece of upkeep.

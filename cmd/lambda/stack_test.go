@@ -42,13 +42,14 @@ func newStack(t *testing.T, parameters map[string]string) *stack {
 	t.Helper()
 	s := &stack{t: t, values: map[string]*yaml.Node{
 		"AWS::Partition": text("aws"), "AWS::Region": text(awstest.Region), "AWS::AccountId": text(awstest.Account), "AWS::NoValue": nil,
+		"AWS::StackName": text("stack"),
 	}}
 	data, err := os.ReadFile("../../template.yaml")
 	if err = cmp.Or(err, yaml.Unmarshal(data, s)); err != nil {
 		t.Fatal(err)
 	}
 	for name := range s.Resources {
-		s.values[name] = text(name)
+		s.values[name], s.values[name+".QueueName"] = text(name), text(name)
 	}
 	for name, p := range s.Parameters {
 		items := []string{p.Default}

@@ -51,6 +51,9 @@ func (in *invocation) sweep(ctx context.Context, queueARN string, task event.Tas
 	if err == nil {
 		err = s.flush(ctx)
 	}
+	if err == nil && next == nil && task.ThenCheck {
+		err = s.thenCheck(ctx)
+	}
 	if err == nil && next != nil && !in.queued {
 		err = fmt.Errorf("the sweep ran out of time at %s; send it through the queue, which continues it", next.From)
 	}
@@ -116,4 +119,12 @@ func (s *sweeper) flush(ctx context.Context) error {
 		bodies[i] = task.Body()
 	}
 	return s.queue.Send(ctx, s.queueARN, bodies, 0)
+}
+
+func (s *sweeper) thenCheck(ctx context.Context) error {
+	task := event.Task{Kind: event.Check, URL: s.task.URL}
+	if !s.queued {
+		return s.duty.run(ctx, s.invocation, "", task)
+	}
+	return s.queue.Send(ctx, s.queueARN, []string{task.Body()}, checkDelay)
 }

@@ -90,7 +90,7 @@ func (in *invocation) syncTarget(t *table, job config.Job) (*sync.Plan, error) {
 		err = fmt.Errorf("%s: %w", t.url, sync.ErrUnfinished)
 	}
 	outcome := outcomeOf(plan, err)
-	in.report.sync(t.url, job.Options.Target, outcome, plan, err, time.Since(started))
+	in.report.sync(t, job.Options.Target, outcome, plan, err, time.Since(started))
 	if outcome == refused || outcome == absent {
 		return plan, nil
 	}

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/deltasync/deltasync/internal/lake/config"
-	"github.com/deltasync/deltasync/internal/lake/metrics"
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
 )
 
@@ -228,15 +227,12 @@ func TestTemplateAgreesWithTheCode(t *testing.T) {
 			t.Errorf("%s is no setting", variable)
 		}
 	}
-	for alarm, metric := range map[string]metrics.Metric{"RefusalAlarm": metrics.Refusals(true), "FailureAlarm": metrics.Failures(true)} {
-		p := properties[struct {
-			Namespace  string              `yaml:"Namespace"`
-			MetricName string              `yaml:"MetricName"`
-			Dimensions []map[string]string `yaml:"Dimensions"`
-		}](s, alarm)
-		expect(t, alarm, []string{p.Namespace, p.MetricName, p.Dimensions[0]["Name"]}, metrics.Namespace, metric.Name, metrics.Dimension)
-	}
 	docs, err := os.ReadFile("../../docs/deploy.md")
+	for name, r := range s.Resources {
+		if r.Type == "AWS::CloudWatch::Alarm" && !strings.Contains(string(docs), "**`"+name+"`") {
+			t.Errorf("docs/deploy.md does not answer %s", name)
+		}
+	}
 	for name := range s.Parameters {
 		if !strings.Contains(string(docs), "`"+name+"`") {
 			t.Errorf("docs/deploy.md lacks the parameter %s (%v)", name, err)

@@ -23,6 +23,8 @@ const (
 	// Sweep queues a task for each table under the task's URL or, if it has none,
 	// under the roots of the rules.
 	Sweep Kind = "sweep"
+	// Check counts the healthy and unhealthy tables under the task's URL.
+	Check Kind = "check"
 	// Upkeep does to the table at the task's URL what its rule asks for.
 	Upkeep Kind = "upkeep"
 )
@@ -41,6 +43,8 @@ type Task struct {
 
 	// SearchEvery lets a Sweep visit the tables that it knows, unless its last search is this old.
 	SearchEvery Duration `json:"searchEvery,omitempty"`
+	// ThenCheck has a Sweep queue a Check when it ends.
+	ThenCheck bool `json:"thenCheck,omitempty"`
 	// Step is where an Upkeep goes on.
 	Step config.Step `json:"step,omitempty"`
 	// Began is when the search or the step that this task continues began.
@@ -83,12 +87,14 @@ func parseTask(body []byte) ([]Task, error) {
 		return nil, fmt.Errorf("the task is malformed (%w); it takes deltasync, url and full", err)
 	}
 	switch {
-	case !slices.Contains([]Kind{Sync, Sweep, Upkeep}, t.Kind):
-		return nil, fmt.Errorf("there is no task %q; use sync, sweep or upkeep", t.Kind)
+	case !slices.Contains([]Kind{Sync, Sweep, Check, Upkeep}, t.Kind):
+		return nil, fmt.Errorf("there is no task %q; use sync, sweep, check or upkeep", t.Kind)
 	case t.Step != "" && !slices.Contains(config.Steps, t.Step):
 		return nil, fmt.Errorf("there is no step %q; use optimize, checkpoint or vacuum", t.Step)
 	case t.SearchEvery > 0 && t.URL == "":
 		return nil, errors.New("searchEvery needs a folder in which to keep the list of tables; add url")
+	case (t.Kind == Check || t.ThenCheck) && t.URL == "":
+		return nil, errors.New("a check needs a folder; add url")
 	case t.Kind != Sweep && t.URL == "":
 		return nil, fmt.Errorf("the %s task names no table; add url", t.Kind)
 	}

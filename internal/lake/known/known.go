@@ -125,8 +125,11 @@ func update(ctx context.Context, store storage.Store, folder string, change func
 
 // Fresh reports whether the list comes from a search by these rules that began less than maxAge ago.
 func (l *List) Fresh(rules string, maxAge time.Duration) bool {
-	return l.Rules == rules && time.Since(l.Searched).Abs() < maxAge
+	return l.GoesBy(rules) && time.Since(l.Searched).Abs() < maxAge
 }
+
+// GoesBy reports whether the list comes from a search by these rules, however old.
+func (l *List) GoesBy(rules string) bool { return l.Rules == rules && !l.Searched.IsZero() }
 
 // Tables returns the tables' URLs, sorted.
 func (l *List) Tables() []string { return slices.Sorted(maps.Keys(l.Seen)) }

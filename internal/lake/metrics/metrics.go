@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"log/slog"
+	"strings"
 	"time"
 )
 
@@ -36,6 +37,28 @@ func Refusals(refused bool) Metric { return count("Refusals", refused) }
 
 // Failures counts something that went wrong.
 func Failures(failed bool) Metric { return count("Failures", failed) }
+
+var (
+	// Event counts a sync that a commit's event asked for.
+	Event = count("Events", true)
+	// MissedEvent counts a sync that found a commit whose event never came.
+	MissedEvent = count("MissedEvents", true)
+)
+
+// HealthyTables counts the Delta tables in which a check found no problem.
+func HealthyTables(n int) Metric { return Metric{"HealthyTables", "Count", float64(n)} }
+
+// UnhealthyTables counts the others.
+func UnhealthyTables(n int) Metric { return Metric{"UnhealthyTables", "Count", float64(n)} }
+
+// TablesThatAre counts the tables with one kind of problem. For "not published" it is named TablesNotPublished.
+func TablesThatAre(cause string, n int) Metric {
+	name := "Tables"
+	for word := range strings.FieldsSeq(cause) {
+		name += strings.ToUpper(word[:1]) + word[1:]
+	}
+	return Metric{name, "Count", float64(n)}
+}
 
 // FilesCompacted counts the files that optimize has replaced.
 func FilesCompacted(files int) Metric { return Metric{"FilesCompacted", "Count", float64(files)} }

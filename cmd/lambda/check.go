@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/discover"
+	"github.com/deltasync/deltasync/internal/lake/event"
+	"github.com/deltasync/deltasync/internal/lake/health"
+	"github.com/deltasync/deltasync/internal/lake/metrics"
+	"github.com/deltasync/deltasync/sync"
+)
+
+const (
+	// checkDelay lets a sweep's syncs end first, so that the check counts what they could not mend.
+	checkDelay = 5 * time.Minute
+	// maxProblemLines bounds the log of a lake in which everything is wrong.
+	maxProblemLines = 100
+)
+
+var errCheckTooLong = errors.New("the check needs more than one invocation; " +
+	"give the function more memory, which adds CPU, or divide the lake among several stacks")
+
+// check reports what `status --recursive --check` would. An unhealthy table is no failure of the task.
+func (in *invocation) check(task event.Task) error {
+	rules, err := in.config()
+	if err != nil {
+		return err
+	}
+	turn := fullTurn{limit: in.tables.fullLimit}
+	defer turn.end()
+	if err := turn.wait(in.syncCtx); err != nil {
+		return err
+	}
+
+	started := time.Now()
+	report, err := in.checkLake(in.syncCtx, rules, task.URL)
+	switch {
+	case err == nil:
+		in.report.health(task.URL, report, time.Since(started))
+		return nil
+	case in.syncCtx.Err() != nil && started.After(in.halfTime):
+		return fmt.Errorf("%s: %w", task.URL, sync.ErrUnfinished)
+	case in.syncCtx.Err() != nil:
+		err = fmt.Errorf("%s: %w", task.URL, errCheckTooLong)
+	}
+	in.report.failure("check", err, slog.String("location", task.URL))
+	if in.queued {
+		return nil // The next sweep checks again.
+	}
+	return err
+}
+
+func (in *invocation) checkLake(ctx context.Context, rules *config.Config, folder string) (*health.Report, error) {
+	tables, err := in.tablesIn(ctx, rules, folder)
+	if err != nil {
+		return nil, err
+	}
+	checker := health.Checker{Syncer: in.syncer, Rules: rules, MaxLag: health.DefaultMaxLag, FullAtOnce: 1}
+	return checker.Check(ctx, []string{folder}, tables)
+}
+
+// tablesIn searches only a folder that has no list by these rules.
+func (in *invocation) tablesIn(ctx context.Context, rules *config.Config, folder string) ([]string, error) {
+	list := in.loadList(rules, folder)
+	if list != nil && list.GoesBy(rules.Digest()) {
+		return list.Tables(), nil
+	}
+	var tables []string
+	for _, root := range rules.RootsWithin(folder) {
+		for url, err := range discover.Tables(ctx, in.store(root, rules.Access(root)), root, discover.Options{Rules: rules}) {
+			if err != nil {
+				return nil, err
+			}
+			tables = append(tables, url)
+		}
+	}
+	return tables, nil
+}
+
+// health writes a line for each problem, and one with the totals.
+func (r reporter) health(folder string, report *health.Report, took time.Duration) {
+	for _, p := range report.Problems[:min(len(report.Problems), maxProblemLines)] {
+		r.log.LogAttrs(
+			context.Background(),
+			slog.LevelWarn,
+			"unhealthy",
+			slog.String(
+				"location",
+				p.Location,
+			),
+			optional("database", p.Target.Database),
+			optional("table", p.Target.Table),
+			slog.String("cause", string(p.Cause)),
+			slog.String("error", p.Reason),
+			optional("remedy", p.Remedy),
+			slog.Any("command", p.Command),
+		)
+	}
+	totals := report.Totals
+	measured := []metrics.Metric{metrics.HealthyTables(totals.Healthy), metrics.UnhealthyTables(totals.Unhealthy)}
+	for _, cause := range health.Causes {
+		if tables := totals.Causes[cause]; tables > 0 {
+			measured = append(measured, metrics.TablesThatAre(string(cause), tables))
+		}
+	}
+	r.log.LogAttrs(
+		context.Background(),
+		slog.LevelInfo,
+		"check",
+		slog.String(
+			"location",
+			folder,
+		),
+		slog.Int("tables", totals.Tables),
+		slog.Int64("durationMs", took.Milliseconds()),
+		warningsAttr(report.Warnings),
+		metrics.Attr(r.function, measured...),
+	)
+}
