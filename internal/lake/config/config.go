@@ -51,13 +51,6 @@ type Access struct {
 // Opener returns the store that holds a URL.
 type Opener func(url string, access Access) storage.Store
 
-// Load is Read for a store that needs no Access.
-func Load(
-	ctx context.Context, open func(url string) storage.Store, flags map[string]string, getenv func(string) string,
-) (*Config, error) {
-	return Read(ctx, func(url string, _ Access) storage.Store { return open(url) }, flags, getenv)
-}
-
 // Read checks the flags that were given and the variables, and reads the file
 // that they name. A mistake in any of them is an *Error.
 func Read(ctx context.Context, open Opener, flags map[string]string, getenv func(string) string) (*Config, error) {

@@ -38,9 +38,6 @@ func (c *Connector) AWS(ctx context.Context) (aws.Config, error) {
 	return c.cfg, c.err
 }
 
-// Store is StoreFor a bucket that makes no demands.
-func (c *Connector) Store(url string) storage.Store { return c.StoreFor(url, config.Access{}) }
-
 // Syncer returns a syncer for the table at url.
 func (c *Connector) Syncer(url string, access config.Access) *sync.Syncer {
 	return &sync.Syncer{
