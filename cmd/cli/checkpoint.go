@@ -25,10 +25,10 @@ delta.logRetentionDuration, except those that a pin needs.`,
   deltasync checkpoint s3://lake --recursive --clean-log --dry-run`,
 		Args: someArguments,
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
-			return a.maintainEach(cmd, args, func(ctx context.Context, m *maintain.Maintainer, r *result) (err error) {
+			return a.maintainEach(cmd, args, func(ctx context.Context, r upkeepRun) (err error) {
 				o := asked
 				o.DryRun, o.Progress = r.DryRun, a.showStage
-				r.Checkpoint, err = m.Checkpoint(ctx, r.Location, o)
+				r.Checkpoint, err = r.maintainer.Checkpoint(ctx, r.Location, o)
 				if r.Checkpoint != nil {
 					r.warn(r.Checkpoint.Warnings...)
 				}

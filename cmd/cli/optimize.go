@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,10 +39,11 @@ On S3 it refuses a table whose recent writers could overwrite its commit.`,
 			if err != nil {
 				return usageError{err}
 			}
-			return a.maintainEach(cmd, args, func(ctx context.Context, m *maintain.Maintainer, r *result) (err error) {
+			return a.maintainEach(cmd, args, func(ctx context.Context, r upkeepRun) (err error) {
 				o := asked
+				o.TargetSize = cmp.Or(o.TargetSize, r.rule.Optimize.TargetSize)
 				o.DryRun, o.Progress = r.DryRun, a.showStage
-				r.Optimize, err = m.Optimize(ctx, r.Location, o)
+				r.Optimize, err = r.maintainer.Optimize(ctx, r.Location, o)
 				if r.Optimize != nil {
 					r.warn(optimizeWarnings(r.Optimize)...)
 				}

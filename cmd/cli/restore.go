@@ -26,10 +26,10 @@ in between stay in the history, and what is published follows.`,
 			if (asked.Version == nil) == asked.Timestamp.IsZero() {
 				return usagef("give either --version or --timestamp; 'deltasync history' lists both")
 			}
-			return a.maintainEach(cmd, args, func(ctx context.Context, m *maintain.Maintainer, r *result) (err error) {
+			return a.maintainEach(cmd, args, func(ctx context.Context, r upkeepRun) (err error) {
 				o := asked
 				o.DryRun, o.Progress = r.DryRun, a.showStage
-				r.Restore, err = m.Restore(ctx, r.Location, o)
+				r.Restore, err = r.maintainer.Restore(ctx, r.Location, o)
 				if r.Restore != nil {
 					r.warn(r.Restore.Warnings...)
 				}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/terminal"
 	"github.com/deltasync/deltasync/maintain"
 	"github.com/deltasync/deltasync/sync"
@@ -38,27 +39,38 @@ func addWritersFlag(cmd *cobra.Command, stopped *bool) {
 		"declare that no writer which could overwrite a commit is running")
 }
 
-// upkeepWork does an upkeep command's job for one table.
-type upkeepWork func(ctx context.Context, m *maintain.Maintainer, r *result) error
+// upkeepRun is one table's turn in an upkeep command.
+type upkeepRun struct {
+	*result
+	maintainer *maintain.Maintainer
+	// rule is what the config file asks of the table's scheduled upkeep.
+	rule config.Upkeep
+}
 
 // maintainEach is eachTable for an upkeep command. A table has one result, however often it is published.
-func (a *app) maintainEach(cmd *cobra.Command, args []string, do upkeepWork, text printer) error {
-	dryRun, err := cmd.Flags().GetBool("dry-run")
+func (a *app) maintainEach(
+	cmd *cobra.Command, args []string, do func(context.Context, upkeepRun) error, text printer,
+) error {
+	found, err := a.findTables(cmd, args)
 	if err != nil {
 		return err
 	}
-	err = a.eachTable(cmd, args, func(ctx context.Context, t table) []*result {
-		syncer := a.connector.Syncer(t.Location, t.access)
+	dryRun, _ := cmd.Flags().GetBool("dry-run")
+	a.workThrough(cmd.Context(), found.tables, func(ctx context.Context, t table) []*result {
 		r := newResult(t)
 		r.DryRun = dryRun
-		err := do(ctx, &maintain.Maintainer{Store: syncer.Store, Syncer: syncer}, r)
+		syncer := a.connector.Syncer(t.Location, t.access)
+		settings, err := found.settings.Resolve(t.Location)
+		if err == nil {
+			err = do(ctx, upkeepRun{r, &maintain.Maintainer{Store: syncer.Store, Syncer: syncer}, settings.Upkeep})
+		}
 		return []*result{r.end(ctx, err)}
-	}, text)
+	}, func(r *result) { a.report(r, text) })
 	planned := slices.ContainsFunc(a.document.Results, func(r *result) bool { return r.Error == nil })
 	if dryRun && planned {
 		a.print(func(w *terminal.Writer) { w.Linef("This was a dry run: nothing was changed.") })
 	}
-	return err
+	return nil
 }
 
 // showStage shows how far the work on a table has come, unless that line counts tables.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -27,10 +28,11 @@ This cannot be undone: start with --dry-run.`,
   deltasync vacuum s3://lake --recursive`,
 		Args: someArguments,
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
-			return a.maintainEach(cmd, args, func(ctx context.Context, m *maintain.Maintainer, r *result) (err error) {
+			return a.maintainEach(cmd, args, func(ctx context.Context, r upkeepRun) (err error) {
 				o := asked
+				o.Retain = cmp.Or(o.Retain, r.rule.Vacuum.Retain)
 				o.DryRun, o.Progress = r.DryRun, a.showStage
-				r.Vacuum, err = m.Vacuum(ctx, r.Location, o)
+				r.Vacuum, err = r.maintainer.Vacuum(ctx, r.Location, o)
 				if r.Vacuum != nil {
 					r.warn(r.Vacuum.Warnings...)
 				}
