@@ -90,13 +90,13 @@ func (p publisher) copyURL(f, mapped deltalog.File) string {
 
 func (d *desired) add(key manifests.Key, f deltalog.File, copyURL string) {
 	id := manifests.ID{Key: key, Path: f.Path}
-	d.data = append(d.data, manifests.Wanted{Key: key, Digest: manifests.DigestOf(key, f.Path, copyURL, "")})
+	d.data = append(d.data, manifests.Wanted{Key: key, Digest: manifests.DigestOf(key, copyURL, "")})
 	if copyURL != "" {
 		d.copies[id] = copyURL
 	}
 	if vector := vectorName(f.DeletionVector); vector != "" {
 		d.vectors[id] = vector
-		digest := manifests.DigestOf(key, f.Path, copyURL, vector)
+		digest := manifests.DigestOf(key, copyURL, vector)
 		d.deletes = append(d.deletes, manifests.Wanted{Key: key, Digest: digest})
 	}
 }

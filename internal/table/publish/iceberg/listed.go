@@ -30,8 +30,10 @@ func (p publisher) readListed(ctx context.Context, v *version, have *observed) (
 	l.deleteDigests = make([]manifests.Digest, len(v.Deletes))
 	read := func(i int) error {
 		if i < len(v.Data) {
-			entries, err := v.manifests.Read(ctx, v.Data[i])
-			l.dataDigests[i] = l.addData(entries)
+			copyURLs, err := v.manifests.Check(ctx, v.Data[i])
+			if err == nil {
+				l.addData(i, v.Data[i], copyURLs)
+			}
 			return l.unlessDamage(err)
 		}
 		i -= len(v.Data)
@@ -68,16 +70,11 @@ func (p publisher) listedPaths(v *version, was *listed) materialize.Listed {
 	}
 }
 
-func (l *listed) addData(entries []manifests.Entry) (sum manifests.Digest) {
+func (l *listed) addData(i int, m manifests.Manifest, copyURLs []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, e := range entries {
-		sum += manifests.DigestOf(e.Key, e.Path, e.Copy, "")
-		if e.Copy != "" {
-			l.copyURLs = append(l.copyURLs, e.Copy)
-		}
-	}
-	return sum
+	l.dataDigests[i] = m.Digest
+	l.copyURLs = append(l.copyURLs, copyURLs...)
 }
 
 func (l *listed) addDeletes(entries []manifests.Entry, storedSize func(url string) int64) (sum manifests.Digest) {
@@ -88,7 +85,7 @@ func (l *listed) addDeletes(entries []manifests.Entry, storedSize func(url strin
 			l.noteDamage("the position deletes " + e.URL + " are missing or have been altered")
 			continue
 		}
-		sum += manifests.DigestOf(e.Key, e.Path, e.Copy, vectorOf(e.URL))
+		sum += manifests.DigestOf(e.Key, e.Copy, vectorOf(e.URL))
 		l.deletes[e.ID()] = e
 	}
 	return sum

@@ -257,7 +257,7 @@ func TestStatisticsCutAnywhereGiveNoMetrics(t *testing.T) {
 func TestPartitionValuesSurviveAManifest(t *testing.T) {
 	for _, c := range []struct{ typ, text, want string }{
 		{"string", "a b", "612062"}, {"string", "", ""}, {"boolean", "false", "00"}, {"byte", "-1", "ffffffff"},
-		{"long", "1", "0100000000000000"}, {"float", "-0.0", "00000080"}, 
+		{"long", "1", "0100000000000000"}, {"float", "-0.0", "00000080"},
 		{"double", "1.0E10", "000000205fa00242"}, {"decimal(5,2)", "-1.28", "80"}, {"decimal(38,0)", "128", "0080"},
 		{"date", "1969-12-31", "ffffffff"}, {"date", "0001-01-01", "c606f5ff"}, {"timestamp", "1970-01-01 00:00:00.000001", "0100000000000000"},
 		{"timestamp_ntz", "9999-12-31 23:59:59.999999", "ff5f73cc0c448403"}, {"binary", `\u00FF\u0000`, "ff00"}, {"binary", "a", "61"},

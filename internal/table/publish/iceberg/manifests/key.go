@@ -34,14 +34,30 @@ func PartitionKey(types []spec.Type, p spec.Partition) Key {
 	return Key{partition: string(key)}
 }
 
-// Of returns the key of the file at a Delta path in the same partition. Stored keys
-// depend on the hash, which is FNV-1a.
+// Of returns the key of the file at a Delta path in the same partition.
 func (k Key) Of(path string) Key {
-	k.hash = 14695981039346656037
-	for i := range len(path) {
-		k.hash = (k.hash ^ uint64(path[i])) * 1099511628211
-	}
+	k.hash = hash(14695981039346656037, path)
 	return k
+}
+
+// hash goes on with an FNV-1a sum. Keys and digests are stored, so it cannot change.
+func hash(sum uint64, text string) uint64 {
+	for i := range len(text) {
+		sum = (sum ^ uint64(text[i])) * 1099511628211
+	}
+	return sum
+}
+
+// Digest stands for how some files are listed. The digests of files add up in any order.
+type Digest uint64
+
+// DigestOf takes a file's key, its copy's URL and the name of its deletion vector. The last two may be empty.
+func DigestOf(key Key, copyURL, vector string) Digest {
+	sum := hash(hash(hash(key.hash, key.partition), copyURL), vector)
+	// SplitMix64's last steps keep the sums of similar paths from cancelling out.
+	sum = (sum ^ sum>>30) * 0xbf58476d1ce4e5b9
+	sum = (sum ^ sum>>27) * 0x94d049bb133111eb
+	return Digest(sum ^ sum>>31)
 }
 
 func (k Key) compare(other Key) int {

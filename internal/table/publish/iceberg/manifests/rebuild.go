@@ -1,7 +1,6 @@
 package manifests
 
 import (
-	"hash/maphash"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,16 +10,6 @@ import (
 type Wanted struct {
 	Key    Key
 	Digest Digest
-}
-
-// Digest stands for how some files are listed, within one process. Digests add up in any order.
-type Digest uint64
-
-var digestSeed = maphash.MakeSeed()
-
-// DigestOf takes a file's Delta path, its copy's URL and the name of its deletion vector, of which two may be empty.
-func DigestOf(key Key, path, copyURL, vector string) Digest {
-	return Digest(maphash.Comparable(digestSeed, [4]string{key.partition, path, copyURL, vector}))
 }
 
 // Sort puts files in the order of their keys, and returns the keys that several of them have.

@@ -25,6 +25,10 @@ type Manifest struct {
 	// Checksum is the CRC-32 of its content, and Bytes the size of its files together.
 	Checksum uint32 `json:"crc"`
 	Bytes    int64  `json:"bytes"`
+	// Digest is that of its files, vectors aside, and HasCopies says that some are copies.
+	// With the checksum, these spare a full run the decoding.
+	Digest    Digest `json:"digest"`
+	HasCopies bool   `json:"hasCopies,omitempty"`
 }
 
 // Set is a snapshot's manifests of data, or those of position deletes, in the order of their keys.

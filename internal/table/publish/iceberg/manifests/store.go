@@ -59,6 +59,21 @@ func (s *Store) Read(ctx context.Context, m Manifest) ([]Entry, error) {
 	return h.entries, err
 }
 
+// Check gives spec.ErrDamaged unless a manifest is as it was written. It returns the URLs of the copies in it.
+func (s *Store) Check(ctx context.Context, m Manifest) (copyURLs []string, _ error) {
+	content, err := s.fetch(ctx, m)
+	if err != nil || !m.HasCopies {
+		return nil, err
+	}
+	entries, err := s.decode(m, content)
+	for _, e := range entries {
+		if e.Copy != "" {
+			copyURLs = append(copyURLs, e.Copy)
+		}
+	}
+	return copyURLs, err
+}
+
 // ReadToEdit is Read, and spares a later Edit the request.
 func (s *Store) ReadToEdit(ctx context.Context, m Manifest) ([]Entry, error) {
 	h, err := s.read(ctx, m)
@@ -167,6 +182,8 @@ func (w *writer) add(e Entry) error {
 	}
 	w.files++
 	w.manifest.Bytes += e.Size
+	w.manifest.Digest += DigestOf(e.Key, e.Copy, "")
+	w.manifest.HasCopies = w.manifest.HasCopies || e.Copy != ""
 	return w.out.Add(e.Entry)
 }
 

@@ -15,6 +15,11 @@ import (
 	"github.com/twmb/avro/ocf"
 )
 
+// lazily keeps the parsing of a schema out of the start of every process.
+func lazily(schema string) func() *avro.Schema {
+	return sync.OnceValue(func() *avro.Schema { return avro.MustParse(schema) })
+}
+
 // field spells a field of an Avro record. Readers find it by its id.
 func field(id int32, name, avroType string) string {
 	return fmt.Sprintf(`{"name":%q,"type":%s,"field-id":%d}`, name, avroType, id)

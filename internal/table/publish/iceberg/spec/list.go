@@ -1,10 +1,6 @@
 package spec
 
-import (
-	"strconv"
-
-	"github.com/twmb/avro"
-)
+import "strconv"
 
 // Manifest is a line of a manifest list. Readers skip the manifest on the strength of its counts and summaries.
 type Manifest struct {
@@ -31,7 +27,7 @@ func (m Manifest) Files() int { return int(m.AddedFiles) + int(m.ExistingFiles) 
 // Rows is how many rows those files have.
 func (m Manifest) Rows() int64 { return m.AddedRows + m.ExistingRows }
 
-var listSchema = avro.MustParse(record("manifest_file",
+var listSchema = lazily(record("manifest_file",
 	field(500, "manifest_path", `"string"`),
 	field(501, "manifest_length", `"long"`),
 	field(502, "partition_spec_id", `"int"`),
@@ -52,7 +48,7 @@ var listSchema = avro.MustParse(record("manifest_file",
 
 // WriteList returns the manifest list of a snapshot. The note, which is text, goes into its header.
 func WriteList(snapshot Snapshot, manifests []Manifest, note []byte) ([]byte, error) {
-	out, err := newContainer(listSchema, addNote(map[string][]byte{
+	out, err := newContainer(listSchema(), addNote(map[string][]byte{
 		"format-version":  []byte("2"),
 		"snapshot-id":     []byte(strconv.FormatInt(snapshot.ID, 10)),
 		"sequence-number": []byte(strconv.FormatInt(snapshot.Sequence, 10)),

@@ -1,10 +1,6 @@
 package spec
 
-import (
-	"encoding/binary"
-
-	"github.com/twmb/avro"
-)
+import "encoding/binary"
 
 // Metrics is what a manifest says of a file's columns. Readers skip the file on the strength of it.
 type Metrics struct {
@@ -34,7 +30,7 @@ var (
 		optional(125, "lower_bounds", byColumn(126, 127, `"bytes"`)),
 		optional(128, "upper_bounds", byColumn(129, 130, `"bytes"`)),
 	}
-	metricsSchema = avro.MustParse(record("metrics", metricsFields...))
+	metricsSchema = lazily(record("metrics", metricsFields...))
 )
 
 // Pack encodes the metrics as metricsSchema says. The library would take longer for it than all else in an entry.
@@ -70,6 +66,6 @@ func startArray(p []byte, items int) []byte {
 
 // Unpack is the inverse of Pack.
 func (p PackedMetrics) Unpack() (m Metrics, err error) {
-	_, err = metricsSchema.Decode(p, &m)
+	_, err = metricsSchema().Decode(p, &m)
 	return m, err
 }
