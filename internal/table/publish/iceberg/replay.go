@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sort"
 	"sync"
 
 	"github.com/deltasync/deltasync/deltalog"
@@ -28,8 +29,9 @@ type replay struct {
 	steps   []*step
 	// live has each file that the commits touch, for as long as it is live.
 	live map[manifests.ID]*listing
-	// mapped holds the paths of the copies that the commits' files are mapped to.
-	mapped map[string]bool
+	// copyURLs has each new file's copy, or "" if it needs none. mapped holds the paths of those copies.
+	copyURLs map[manifests.ID]string
+	mapped   map[string]bool
 	// files is how many data files the last snapshot has.
 	files            int
 	splitsForOneFile bool
@@ -45,35 +47,33 @@ type listing struct {
 
 // plan adds the snapshots to the ledger. Their manifests are left to build.
 func (r *replay) plan(ctx context.Context, copies *materialize.Copies, changes *deltalog.Changes) error {
-	files, err := r.place(changes.Files)
+	actions, err := r.place(changes.Files)
 	if err != nil {
 		return err
 	}
-	if err := r.lookUp(ctx, copies, files); err != nil {
+	r.splitsForOneFile = len(actions) == 1 && r.version.Data.Splits(actions[0].key)
+	r.divide(actions, r.snapshotCommits(changes))
+
+	lookUp := func() error { return r.lookUp(ctx, actions) }
+	mapNew := func() error { return r.mapNewFiles(ctx, copies, materialize.Added(changes)) }
+	if err := pace.Together(ctx, lookUp, mapNew); err != nil {
 		return err
 	}
-	total, _, _ := r.version.Data.Totals()
-	r.files = int(total) - len(r.live)
-	r.splitsForOneFile = len(files) == 1 && r.version.Data.Splits(files[0].key)
+	for _, l := range r.live {
+		copies.Found(manifests.PathOf(r.job.Entry.Root, l.copyURL))
+	}
 
-	next := 0
-	for _, commit := range r.snapshotCommits(changes) {
-		s := &step{commit: commit, before: map[manifests.ID]*listing{}, after: map[manifests.ID]*listing{}}
-		for ; next < len(files) && changes.Files[next].Version <= commit.Version; next++ {
-			if err := r.apply(s, files[next], changes.Files[next].Removed); err != nil {
+	total, _, _ := r.version.Data.Totals()
+	untouched := int(total) - len(r.live)
+	for _, s := range r.steps {
+		for _, a := range s.actions {
+			if err := r.apply(s, a); err != nil {
 				return err
 			}
 		}
-		r.steps = append(r.steps, s)
-	}
-	r.files += len(r.live)
-
-	if err := r.mapNewFiles(ctx, copies, materialize.Added(changes)); err != nil {
-		return err
-	}
-	for _, s := range r.steps {
 		r.addSnapshot(s)
 	}
+	r.files = untouched + len(r.live)
 	for _, l := range r.live {
 		if l.copyURL != "" && !r.mapped[r.folder.path(l.copyURL)] {
 			copies.Keep(r.job.Entry.Relative(l.copyURL))
@@ -82,8 +82,15 @@ func (r *replay) plan(ctx context.Context, copies *materialize.Copies, changes *
 	return nil
 }
 
-func (r *replay) place(changes []deltalog.FileChange) ([]file, error) {
-	files := make([]file, len(changes))
+// action is an add or a remove.
+type action struct {
+	file
+	version int64
+	removes bool
+}
+
+func (r *replay) place(changes []deltalog.FileChange) ([]action, error) {
+	actions := make([]action, len(changes))
 	for i, change := range changes {
 		if change.Unplaced {
 			return nil, plan.NeedFull("a remove does not say its partition")
@@ -92,21 +99,31 @@ func (r *replay) place(changes []deltalog.FileChange) ([]file, error) {
 		if err != nil {
 			return nil, plan.NeedFull("a partition value cannot be published")
 		}
-		files[i] = file{File: change.File, stats: change.Stats, partition: values, key: key.Of(change.Path)}
+		f := file{File: change.File, stats: change.Stats, partition: values, key: key.Of(change.Path)}
+		actions[i] = action{f, change.Version, change.Removed}
 	}
-	return files, nil
+	return actions, nil
+}
+
+// divide makes a step of each of the commits, and gives it the actions up to that commit.
+func (r *replay) divide(actions []action, commits []deltalog.CommitTime) {
+	for _, commit := range commits {
+		end := sort.Search(len(actions), func(i int) bool { return actions[i].version > commit.Version })
+		s := &step{commit: commit, actions: actions[:end]}
+		s.before, s.after = map[manifests.ID]*listing{}, map[manifests.ID]*listing{}
+		r.steps, actions = append(r.steps, s), actions[end:]
+	}
 }
 
 // lookUp finds how the files are listed now. It looks for added ones too, since a writer may add a live file again.
-func (r *replay) lookUp(ctx context.Context, copies *materialize.Copies, files []file) error {
-	ids := make([]manifests.ID, len(files))
-	for i := range files {
-		ids[i] = files[i].id()
+func (r *replay) lookUp(ctx context.Context, actions []action) error {
+	ids := make([]manifests.ID, len(actions))
+	for i := range actions {
+		ids[i] = actions[i].id()
 	}
 	r.live = map[manifests.ID]*listing{}
 	err := r.find(ctx, r.version.Data, ids, func(e manifests.Entry) {
 		r.live[e.ID()] = &listing{file: file{copyURL: e.Copy}}
-		copies.Found(manifests.PathOf(r.job.Entry.Root, e.URL))
 	})
 	if err != nil {
 		return err
@@ -154,37 +171,41 @@ func (r *replay) snapshotCommits(changes *deltalog.Changes) []deltalog.CommitTim
 	return commits[first:]
 }
 
-// apply follows one add or remove, and asks for a full run unless it fits what is listed.
-func (r *replay) apply(s *step, f file, removed bool) error {
-	id, vector := f.id(), vectorName(f.DeletionVector)
+// apply follows one action, and asks for a full run unless it fits what is listed.
+func (r *replay) apply(s *step, a action) error {
+	id, vector := a.id(), vectorName(a.DeletionVector)
 	was := r.live[id]
-	switch {
-	case removed && (was == nil || was.vector != vector):
-		return plan.NeedFull("no manifest lists the removed file %s", f.Path)
-	case was != nil && was.vector != vector:
-		return plan.NeedFull("%s is added while it is live with another deletion vector", f.Path)
-	}
 	if _, seen := s.before[id]; !seen {
 		s.before[id] = was
 	}
+	copyURL, isMapped := r.copyURLs[id]
+	switch {
+	case a.removes && (was == nil || was.vector != vector):
+		return plan.NeedFull("no manifest lists the removed file %s", a.Path)
+	case was != nil && was.vector != vector:
+		return plan.NeedFull("%s is added while it is live with another deletion vector", a.Path)
+	case s.before[id] != nil && isMapped && s.before[id].copyURL != copyURL:
+		return plan.NeedFull("%s is added again, and needs another copy", a.Path)
+	case s.before[id] != nil:
+		copyURL = s.before[id].copyURL
+	}
 	delete(r.live, id)
-	if !removed {
-		r.live[id] = &listing{file: f, vector: vector}
+	if !a.removes {
+		a.copyURL = copyURL
+		r.live[id] = &listing{file: a.file, vector: vector}
 	}
 	s.after[id] = r.live[id]
 	return nil
 }
 
-// mapNewFiles finds copies for the files that a snapshot has and its parent lacks, where they need them, or refuses.
+// mapNewFiles finds copies for the steps' new files, where they need them, or refuses.
 func (r *replay) mapNewFiles(ctx context.Context, copies *materialize.Copies, scope materialize.Scope) error {
-	var added []*listing
+	var added []file
 	var files []deltalog.File
 	for _, s := range r.steps {
-		for _, id := range s.ids() {
-			if l := s.after[id]; l != nil && s.before[id] == nil {
-				added, files = append(added, l), append(files, l.File)
-				r.odd.note(l.Path)
-			}
+		for _, f := range s.newFiles() {
+			added, files = append(added, f), append(files, f.File)
+			r.odd.note(f.Path)
 		}
 	}
 	if len(files) == 0 {
@@ -195,10 +216,10 @@ func (r *replay) mapNewFiles(ctx context.Context, copies *materialize.Copies, sc
 		// The file at fault may be gone from the newest version.
 		return plan.NeedFull("one of the new versions cannot be published")
 	}
-	r.mapped = map[string]bool{}
-	for i, l := range added {
-		l.copyURL = r.copyURL(l.File, files[i])
-		r.mapped[r.folder.path(l.copyURL)] = true
+	r.copyURLs, r.mapped = map[manifests.ID]string{}, map[string]bool{}
+	for i, f := range added {
+		url := r.copyURL(f.File, files[i])
+		r.copyURLs[f.id()], r.mapped[r.folder.path(url)] = url, true
 	}
 	return err
 }

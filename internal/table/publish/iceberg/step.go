@@ -15,10 +15,29 @@ import (
 
 // step is the commits that lead from one snapshot to the next.
 type step struct {
-	commit deltalog.CommitTime
+	commit  deltalog.CommitTime
+	actions []action
 	// before and after have each file that those commits touch, with nil where it is not live.
 	before, after    map[manifests.ID]*listing
 	parent, snapshot *history.Snapshot
+}
+
+// newFiles returns the files whose first and last action in the step are adds. One
+// that is removed first was listed before, and only changes its deletion vector.
+func (s *step) newFiles() (files []file) {
+	first, last := map[manifests.ID]int{}, map[manifests.ID]int{}
+	for i, a := range s.actions {
+		if _, seen := first[a.id()]; !seen {
+			first[a.id()] = i
+		}
+		last[a.id()] = i
+	}
+	for i, a := range s.actions {
+		if !a.removes && last[a.id()] == i && !s.actions[first[a.id()]].removes {
+			files = append(files, a.file)
+		}
+	}
+	return files
 }
 
 func (s *step) ids() []manifests.ID {
@@ -48,9 +67,6 @@ func (r *replay) addSnapshot(s *step) {
 	copies := map[string]bool{}
 	for _, id := range s.ids() {
 		was, now := s.before[id], s.after[id]
-		if was != nil && now != nil {
-			now.copyURL = was.copyURL
-		}
 		switch {
 		case was == nil:
 		case now == nil:

@@ -103,27 +103,39 @@ func (p publisher) probed(c *change) []probe.Folder {
 	return []probe.Folder{f}
 }
 
-// apply shows readers nothing until the catalog table changes, and all of it from then on. If
-// it stops early, the state is dirty, and the next run finds which of the two happened.
 func (p publisher) apply(ctx context.Context, c *change, table *catalogtable.Change) error {
+	switchOver := func() error { return p.switchOver(ctx, c, table) }
+	deleteOld := func() error { return p.deleteAll(ctx, c.deletes) }
+	if c.stored == nil && c.generation != nil {
+		// The table was as the state says, so neither generation has a use for those objects.
+		return pace.Together(ctx, switchOver, deleteOld)
+	}
+	if err := switchOver(); err != nil {
+		return err
+	}
+	return deleteOld()
+}
+
+// switchOver shows readers nothing until the catalog table changes, and all of it from then on.
+// If it stops early, the state is dirty, and the next run finds which of the two happened.
+func (p publisher) switchOver(ctx context.Context, c *change, table *catalogtable.Change) error {
 	if c.write != nil {
 		p.job.Pace.Report("writing Iceberg metadata", 0, 0)
 		if err := c.write(ctx); err != nil {
 			return err
 		}
 	}
-	if err := p.job.ApplyTable(ctx, table); err != nil {
-		return err
+	err := p.job.ApplyTable(ctx, table)
+	if err == nil && c.writesHint {
+		_, err = p.job.Store.Put(ctx, p.folder.url(hintPath), []byte(hintOf(c.metadata)), storage.PutOptions{})
 	}
-	if c.writesHint {
-		_, err := p.job.Store.Put(ctx, p.folder.url(hintPath), []byte(hintOf(c.metadata)), storage.PutOptions{})
-		if err != nil {
-			return err
-		}
-	}
-	return pace.Batches(p.job.Pace, "deleting old metadata", c.deletes, func(paths []string) error {
-		objects := make([]storage.Info, len(paths))
-		for i, path := range paths {
+	return err
+}
+
+func (p publisher) deleteAll(ctx context.Context, paths []string) error {
+	return pace.Batches(p.job.Pace, "deleting old metadata", paths, func(batch []string) error {
+		objects := make([]storage.Info, len(batch))
+		for i, path := range batch {
 			objects[i].URL = p.folder.url(path)
 		}
 		return p.job.Store.Delete(ctx, objects)

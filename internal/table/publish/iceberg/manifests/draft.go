@@ -10,7 +10,7 @@ import (
 
 // DraftMemory is the most that the unfinished manifests of a Rebuild hold. A log lists files in any order, so
 // all may be unfinished until its end. Those that do not fit wait for another pass. It is a variable for tests.
-var DraftMemory int64 = 200 << 20
+var DraftMemory int64 = 208 << 20
 
 // ErrOtherFiles means that a Rebuild was given other files than it was planned for.
 var ErrOtherFiles = errors.New("the log listed other files when it was read again; try again")

@@ -12,7 +12,7 @@ import (
 )
 
 // UsualFiles is how many files a new manifest lists. It is a variable so that tests can split small tables.
-var UsualFiles = 2000
+var UsualFiles = 1000
 
 func maxFiles() int { return 2 * UsualFiles }
 func minFiles() int { return UsualFiles / 4 }

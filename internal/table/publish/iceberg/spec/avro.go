@@ -40,8 +40,8 @@ func byColumn(keyID, valueID int32, valueType string) string {
 	return `{"type":"array","logicalType":"map","items":` + pair + `}`
 }
 
-// blockBytes is as far as Deflate looks back. Hundreds of files may be open at once, each with a block.
-const blockBytes = 32 << 10
+// blockBytes is small, since a thousand files may be open at once, each with a block.
+const blockBytes = 16 << 10
 
 // container is an Avro file that is being written in memory.
 type container struct {
@@ -63,7 +63,6 @@ func (p *pieces) Write(piece []byte) (int, error) {
 
 func newContainer(schema *avro.Schema, header map[string][]byte) (*container, error) {
 	c := &container{}
-	codec := fastDeflate{ocf.DeflateCodec(flate.BestSpeed)}
 	w, err := ocf.NewWriter(
 		&c.content,
 		schema,
@@ -83,6 +82,8 @@ func (c *container) finish() ([]byte, error) {
 // fastDeflate shares its compressors among all open files. Each takes more memory than a whole manifest.
 type fastDeflate struct{ ocf.Codec }
 
+var codec = fastDeflate{ocf.DeflateCodec(flate.BestSpeed)}
+
 var compressors = sync.Pool{New: func() any {
 	w, _ := flate.NewWriter(nil, 2)
 	return w
@@ -98,10 +99,27 @@ func (fastDeflate) Compress(block []byte) ([]byte, error) {
 	return out.Bytes(), err
 }
 
+var decompressors = sync.Pool{New: func() any { return flate.NewReader(nil) }}
+
+// DecompressBounded implements ocf.BoundedDecompressor. A new decompressor for each block would take longer than the block.
+func (fastDeflate) DecompressBounded(block []byte, limit int64) ([]byte, error) {
+	r := decompressors.Get().(io.Reader)
+	defer decompressors.Put(r)
+	if err := r.(flate.Resetter).Reset(bytes.NewReader(block), nil); err != nil {
+		return nil, err
+	}
+	out := bytes.NewBuffer(make([]byte, 0, blockBytes+4*bytes.MinRead))
+	n, err := out.ReadFrom(io.LimitReader(r, limit+1))
+	if n > limit {
+		return nil, errors.New("a block is too large")
+	}
+	return out.Bytes(), err
+}
+
 // readContainer calls visit for each record of an Avro file, and returns the file's header.
 // The record is valid only during the call.
 func readContainer[T any](content []byte, visit func(*T) error) (map[string][]byte, error) {
-	r, err := ocf.NewReader(bytes.NewReader(content), ocf.WithDecodeOpts(avro.SkipUnknown()))
+	r, err := ocf.NewReader(bytes.NewReader(content), ocf.WithCodec(codec), ocf.WithDecodeOpts(avro.SkipUnknown()))
 	if err != nil {
 		return nil, damaged(err)
 	}
