@@ -13,6 +13,7 @@ import (
 
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/plain"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
 )
 
@@ -165,7 +166,7 @@ func (n *numberer) fields(
 		m := spec.MappedField{ID: n.id(f, former.ID, unnamed), Names: former.Names}
 		m.Names = withName(m.Names, f.PhysicalName)
 		if other, taken := logical[strings.ToLower(f.PhysicalName)]; taken && other != f.PhysicalName {
-			m.Names = withName(m.Names, fmt.Sprintf("_field_%d", f.ID)) // Its copies hold it under this name.
+			m.Names = withName(m.Names, plain.Alias(f)) // Its copies hold it under this name.
 		}
 
 		path, omittedBefore := parent+f.Name, len(n.table.Omitted)
