@@ -76,7 +76,11 @@ func wholeAddRows(p part, group int, scan *parquet.Scan, schema Schema, withStat
 				text = parsed.at(row)
 			}
 			a := Add{
-				File:             File{Size: integerAt(size, row), Rows: rowCount(text), DeletionVector: vectors.at(row)},
+				File: File{
+					Size:           integerAt(size, row),
+					Rows:           rowCount(text),
+					DeletionVector: vectors.at(row),
+				},
 				PartitionValues:  into.share(values.at(row, &err)),
 				ModificationTime: integerAt(modified, row), DataChange: dataChange.Bool(row),
 				Stats: string(text), Tags: tags.at(row, &err).pairs(), ClusteringProvider: provider.String(row),
@@ -131,7 +135,12 @@ func wholeMetadataRows(scan *parquet.Scan) wholeReader {
 				Configuration: properties(configuration.at(row, &err).pairs()),
 			}
 			if m.ID != "" || m.SchemaString != "" {
-				into.Metadata = &MetadataAction{m, provider.String(row), options.at(row, &err).pairs(), optionalAt(created, row)}
+				into.Metadata = &MetadataAction{
+					m,
+					provider.String(row),
+					options.at(row, &err).pairs(),
+					optionalAt(created, row),
+				}
 			}
 		}
 		return err

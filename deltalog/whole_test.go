@@ -64,7 +64,8 @@ func TestACommitIsReadWhole(t *testing.T) {
 		deltatest.Raw(`{"commitInfo":`+info+`}`),
 		deltatest.Raw(`{"add":{"path":"p=1/a%20b","partitionValues":{"p":"2020-1-2"},"size":3,"modificationTime":4,`+
 			`"dataChange":true,"stats":"{\"numRecords\":5,\"minValues\":{\"s\":\"\u00e9\\\"\"}}",`+
-			`"tags":{"t":null,"u":""},"baseRowId":0,"defaultRowCommitVersion":1,"clusteringProvider":"liquid"},"txn":null}`),
+			`"tags":{"t":null,"u":""},"baseRowId":0,"defaultRowCommitVersion":1,`+
+			`"clusteringProvider":"liquid"},"txn":null}`),
 		deltatest.Raw(`{"remove":{"path":"old","deletionTimestamp":9,"extendedFileMetadata":true,"size":2,`+
 			`"partitionValues":{"p":null},"baseRowId":7},"txn":{"appId":"app","version":8,"lastUpdated":6}}`),
 		deltatest.Raw(`{"cdc":{"path":"_change_data/c%3D","size":11}}`),
@@ -82,12 +83,14 @@ func TestACommitIsReadWhole(t *testing.T) {
 		Adds: []deltalog.Add{{
 			File: deltalog.File{Path: "p=1/a b", Size: 3, Rows: 5}, URI: "p=1/a%20b",
 			PartitionValues: deltalog.Pairs{{Key: "p", Value: "2020-1-2"}}, ModificationTime: 4, DataChange: true,
-			Stats: `{"numRecords":5,"minValues":{"s":"é\""}}`, Tags: deltalog.Pairs{{Key: "t", Null: true}, {Key: "u"}},
+			Stats:     `{"numRecords":5,"minValues":{"s":"é\""}}`,
+			Tags:      deltalog.Pairs{{Key: "t", Null: true}, {Key: "u"}},
 			BaseRowID: new(int64(0)), DefaultRowCommitVersion: new(int64(1)), ClusteringProvider: "liquid",
 		}},
 		Removes: []deltalog.Remove{{
 			File: deltalog.File{Path: "old", Size: 2, Rows: -1}, URI: "old", DeletionTimestamp: 9,
-			ExtendedFileMetadata: true, PartitionValues: deltalog.Pairs{{Key: "p", Null: true}}, BaseRowID: new(int64(7)),
+			ExtendedFileMetadata: true, PartitionValues: deltalog.Pairs{{Key: "p", Null: true}},
+			BaseRowID: new(int64(7)),
 		}},
 		CDC:     []deltalog.CDC{{Path: "_change_data/c=", URI: "_change_data/c%3D", Size: 11}},
 		Txns:    []deltalog.Txn{{AppID: "app", Version: 8, LastUpdated: new(int64(6))}},

@@ -43,7 +43,8 @@ func (m *Maintainer) Checkpoint(ctx context.Context, table string, o CheckpointO
 		}
 		op, options := features.Checkpoint, checkpoint.Options{MinCommits: o.MinCommits, DryRun: o.DryRun}
 		if o.CleanLog {
-			op, options.Pins = features.CleanLog, func(ctx context.Context) ([]int64, error) { return m.pins(ctx, root) }
+			op = features.CleanLog
+			options.Pins = func(ctx context.Context) ([]int64, error) { return m.pins(ctx, root) }
 		}
 		t, err := m.open(ctx, root, op, o.DryRun, o.Progress)
 		if err != nil {

@@ -29,12 +29,14 @@ func TestEveryFieldOfEveryActionIsKept(t *testing.T) {
 			raw(`{"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["deletionVectors"],`+
 				`"writerFeatures":["deletionVectors","rowTracking","domainMetadata","clustering"]}}`),
 			raw(
-				`{"metaData":{"id":"i","name":"n","description":"é","format":{"provider":"parquet","options":{"o":"1"}},`+
+				`{"metaData":{"id":"i","name":"n","description":"é",`+
+					`"format":{"provider":"parquet","options":{"o":"1"}},`+
 					`"schemaString":%q,"partitionColumns":["p"],"configuration":{"a":"","b":"2"},"createdTime":5}}`,
 				f.read(0).Metadata.SchemaString,
 			),
 			raw(
-				`{"add":{"path":"p=1/a%%20b+c","partitionValues":{"p":"1"},"size":3,"modificationTime":4,"dataChange":true,`+
+				`{"add":{"path":"p=1/a%%20b+c","partitionValues":{"p":"1"},"size":3,`+
+					`"modificationTime":4,"dataChange":true,`+
 					`"stats":"{\"numRecords\":5, \"ofTomorrow\":[1]}","tags":{"t":null,"u":""},%s,`+
 					`"baseRowId":0,"defaultRowCommitVersion":1,"clusteringProvider":"liquid"}}`,
 				vector,

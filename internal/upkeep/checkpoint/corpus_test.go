@@ -29,7 +29,8 @@ func TestCorpus(t *testing.T) {
 	if err := json.Unmarshal(text, &expected); err != nil {
 		t.Fatal(err)
 	}
-	if out, err := exec.Command("tar", "-xzf", filepath.Join(corpus, "tables.tar.gz"), "-C", tables).CombinedOutput(); err != nil {
+	untar := exec.Command("tar", "-xzf", filepath.Join(corpus, "tables.tar.gz"), "-C", tables)
+	if out, err := untar.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	for name, want := range expected {

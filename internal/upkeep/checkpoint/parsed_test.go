@@ -110,7 +110,8 @@ func TestBoundsAreExactOrAbsent(t *testing.T) {
 
 func TestNestedStatisticsOutliveAChangeOfForm(t *testing.T) {
 	const nested = `{"type":"struct","fields":[{"name":"a.b","type":"long","nullable":true,"metadata":{}},` +
-		`{"name":"list","type":{"type":"array","elementType":"long","containsNull":true},"nullable":true,"metadata":{}}]}`
+		`{"name":"list","type":{"type":"array","elementType":"long","containsNull":true},` +
+		`"nullable":true,"metadata":{}}]}`
 	const whole = `{"numRecords":3,"minValues":{"id":1,"s":{"a.b":2}},"maxValues":{"s":{"a.b":4}},` +
 		`"nullCount":{"id":0,"s":{"a.b":1,"list":2}},"tightBounds":false}`
 	define := func(properties ...string) deltatest.Definition {
@@ -135,7 +136,8 @@ func TestNestedStatisticsOutliveAChangeOfForm(t *testing.T) {
 func TestPartitionValuesAreTyped(t *testing.T) {
 	for _, c := range []struct{ kind, logged, stored string }{
 		{"integer", "007", "7"}, {"long", "", ""}, {"boolean", "TRUE", "true"}, {"double", "NaN", "NaN"},
-		{"float", "-Infinity", "-Inf"}, {"decimal(4,1)", "1.50", "15"}, {"string", " a ", " a "}, {"binary", "ab", "ab"},
+		{"float", "-Infinity", "-Inf"}, {"decimal(4,1)", "1.50", "15"}, {"string", " a ", " a "},
+		{"binary", "ab", "ab"},
 		{"date", "0001-01-01", "-719162"}, {"timestamp", "1970-01-01 00:00:01.5", "1500000"},
 		{"timestamp", "1970-01-01T00:00:01.000000Z", "1000000"}, {"timestamp_ntz", "1969-12-31 23:59:59", "-1000000"},
 	} {

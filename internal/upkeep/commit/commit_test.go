@@ -69,7 +69,8 @@ func TestACommitReadsBackWhole(t *testing.T) {
 	table := open(t, store, root)
 	add := deltalog.Add{
 		File: deltalog.File{Path: "a b<", Size: 3, Rows: 5, DeletionVector: &deltalog.DeletionVector{
-			StorageType: "u", PathOrInlineDv: "01234567890123456789", Offset: new(int32(1)), SizeInBytes: 34, Cardinality: 2,
+			StorageType: "u", PathOrInlineDv: "01234567890123456789", Offset: new(int32(1)),
+			SizeInBytes: 34, Cardinality: 2,
 		}},
 		URI: "a%20b%3C", PartitionValues: deltalog.Pairs{{Key: "p", Null: true}}, ModificationTime: 4, DataChange: true,
 		Stats: `{"numRecords":5}`, Tags: deltalog.Pairs{{Key: "t", Value: "é\n"}},
@@ -245,7 +246,9 @@ func TestWhatStandsInTheWay(t *testing.T) {
 			func(d *deltatest.Table, _ storage.Store) { d.Commit() }, commit.Options{WritersStopped: true},
 		},
 		"what the resolver objects to": {func(d *deltatest.Table, _ storage.Store) { d.Commit() }, objects},
-		"new metadata":                 {func(d *deltatest.Table, _ storage.Store) { d.Commit(deltatest.Redefine(plain)) }, byAnyone},
+		"new metadata": {
+			func(d *deltatest.Table, _ storage.Store) { d.Commit(deltatest.Redefine(plain)) }, byAnyone,
+		},
 		"a clean-up that frees our version": {func(d *deltatest.Table, _ storage.Store) {
 			d.Commit()
 			d.Commit()

@@ -71,7 +71,8 @@ func TestWhatElseBarsUpkeep(t *testing.T) {
 	got := []operations{
 		refused(t, tooNew, "writer version 8"), refused(t, readersOnly, "ofTomorrow"), refused(t, uniForm, "UniForm"),
 	}
-	if diff := cmp.Diff([]operations{all, all, {features.Vacuum, features.Optimize, features.Restore}}, got); diff != "" {
+	want := []operations{all, all, {features.Vacuum, features.Optimize, features.Restore}}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }

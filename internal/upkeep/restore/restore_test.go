@@ -81,7 +81,8 @@ func (f *fixture) file(path, vector string) deltatest.File {
 	if vector != "" {
 		f.Put(root+"/"+vector, nil)
 		file.Vector = &deltalog.DeletionVector{
-			StorageType: "p", PathOrInlineDv: root + "/" + vector, Offset: new(int32(1)), SizeInBytes: 34, Cardinality: 1,
+			StorageType: "p", PathOrInlineDv: root + "/" + vector, Offset: new(int32(1)),
+			SizeInBytes: 34, Cardinality: 1,
 		}
 	}
 	return file
@@ -286,7 +287,8 @@ func TestWhatCannotBeRestored(t *testing.T) {
 		mention string
 	}{
 		"another table": {
-			since: redefined(func(d *deltatest.Definition) { d.ID = "other" }), cause: refusal.Schema, mention: "another table",
+			since: redefined(func(d *deltatest.Definition) { d.ID = "other" }),
+			cause: refusal.Schema, mention: "another table",
 		},
 		"other partitions": {
 			since: redefined(func(d *deltatest.Definition) { d.PartitionBy = []string{"p"} }),
@@ -312,7 +314,8 @@ func TestWhatCannotBeRestored(t *testing.T) {
 			cause: refusal.Vacuumed, mention: `(1, such as "a")`,
 		},
 		"a vacuumed vector": {
-			since: func(f *fixture) { since("appendOnly")(f); f.remove("a.bin") }, cause: refusal.Vacuumed, mention: "a.bin",
+			since: func(f *fixture) { since("appendOnly")(f); f.remove("a.bin") },
+			cause: refusal.Vacuumed, mention: "a.bin",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
