@@ -1,6 +1,7 @@
 package optimize
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"math/big"
@@ -30,6 +31,8 @@ type speller struct {
 // bounds takes the least and the greatest value of a column, in its usual Parquet type. It gives both or neither.
 func (s speller) bounds(t deltalog.Type, least, greatest []byte) (low, high string) {
 	switch t.Kind {
+	case deltalog.Boolean:
+		low, high = strconv.FormatBool(least[0] != 0), strconv.FormatBool(greatest[0] != 0)
 	case deltalog.Byte, deltalog.Short, deltalog.Integer, deltalog.Long:
 		low, high = strconv.FormatInt(integer(least), 10), strconv.FormatInt(integer(greatest), 10)
 	case deltalog.Float, deltalog.Double:
@@ -41,9 +44,11 @@ func (s speller) bounds(t deltalog.Type, least, greatest []byte) (low, high stri
 	case deltalog.Date:
 		low, high = s.date(integer(least)), s.date(integer(greatest))
 	case deltalog.Timestamp, deltalog.TimestampNTZ:
-		// Spark rounds both down, and adds a millisecond when it reads. Not every reader does.
-		last := time.UnixMicro(integer(greatest)).Add(time.Millisecond - time.Microsecond)
-		low, high = s.timestamp(time.UnixMicro(integer(least)), t.Kind), s.timestamp(last, t.Kind)
+		low = s.timestamp(time.UnixMicro(integer(least)), t.Kind)
+		// Spark rounds down, and adds a millisecond when it reads. Not every reader does, so this
+		// rounds up, except in the last millisecond of 9999, which tables use for "never".
+		last := time.UnixMicro(integer(greatest))
+		high = cmp.Or(s.timestamp(last.Add(time.Millisecond-time.Microsecond), t.Kind), s.timestamp(last, t.Kind))
 	}
 	if low == "" || high == "" {
 		return "", ""

@@ -77,7 +77,9 @@ var (
 )
 
 var leafTypes = []leafType{
-	{"boolean", []leafForm{{parquet.Leaf(parquet.BooleanType), func(n int32) parquet.Value { return parquet.BooleanValue(n&1 == 1) }}}, nil},
+	{"boolean", []leafForm{{parquet.Leaf(parquet.BooleanType), func(n int32) parquet.Value { return parquet.BooleanValue(n&1 == 1) }}}, func(bound string, n int32) int {
+		return strings.Compare(bound, strconv.FormatBool(n&1 == 1))
+	}},
 	{"binary", []leafForm{{parquet.Leaf(parquet.ByteArrayType), textValue}}, nil},
 	{"integer", []leafForm{int32Form}, compareNumber(1)},
 	{"long", []leafForm{{parquet.Int(64), int64Times(1)}, int32Form}, compareNumber(1)},

@@ -55,6 +55,9 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := commit.CheckWriters(ctx, t, o.WritersStopped); err != nil {
+		return nil, err
+	}
 	result := &Result{TargetSize: plan.TargetSize, Warnings: slices.Clone(t.State.Warnings)}
 	if plan.unmatched {
 		result.Warnings = append(result.Warnings, "the filter matches no partition")
@@ -64,9 +67,6 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 	}
 	m, err := newMerger(t, plan)
 	if err != nil {
-		return nil, err
-	}
-	if err := commit.CheckWriters(ctx, t, o.WritersStopped); err != nil {
 		return nil, err
 	}
 	r := &run{Table: t, plan: plan, writer: m, stage: "rewriting files"}

@@ -190,7 +190,7 @@ func TestWhere(t *testing.T) {
 	if _, err := optimize.Run(t.Context(), tb.open(), optimize.Options{Where: "id = 1"}); !errors.Is(err, optimize.ErrFilter) {
 		t.Errorf("a filter on a data column gave %v", err)
 	}
-	if r := tb.optimize(optimize.Options{Where: "p > 10"}); len(r.Warnings) != 1 {
+	if r := tb.optimize(optimize.Options{WritersStopped: true, Where: "p > 10"}); len(r.Warnings) != 1 {
 		t.Errorf("a filter that matches nothing gave %+v", r)
 	}
 	tb.optimize(optimize.Options{WritersStopped: true, Where: "p > 9"})

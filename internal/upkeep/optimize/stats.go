@@ -93,12 +93,19 @@ func indexed(fields []deltalog.Field, parent []string, wanted func(path []string
 func (s *statistics) encode(f *form, summary *parquet.Summary) string {
 	e := statsEncoder{summary: summary, speller: speller{prefix: s.prefix, julian: f.julian}}
 	all := e.fields(s.columns, f.schema)
-	if all.nulls == "" {
+	switch {
+	case all.nulls == "":
 		return fmt.Sprintf(`{"numRecords":%d}`, summary.Rows)
+	case all.unsure:
+		// Where other columns have bounds, delta-rs's PyArrow reader finds no row by a column that has none.
+		return fmt.Sprintf(`{"numRecords":%d,"nullCount":{%s}}`, summary.Rows, all.nulls)
 	}
 	return fmt.Sprintf(`{"numRecords":%d,"minValues":{%s},"maxValues":{%s},"nullCount":{%s}}`,
 		summary.Rows, all.min, all.max, all.nulls)
 }
+
+// unordered lists the types that never have bounds.
+var unordered = []deltalog.Kind{deltalog.Binary, deltalog.Array, deltalog.Map, deltalog.Variant}
 
 type statsEncoder struct {
 	speller
@@ -106,16 +113,22 @@ type statsEncoder struct {
 }
 
 // columnStats is JSON: three values, or the members of three objects. What is not known is empty.
-type columnStats struct{ min, max, nulls string }
+type columnStats struct {
+	min, max, nulls string
+	// unsure says that a column has values of a type with bounds, and no bounds. A struct never is.
+	unsure bool
+}
 
 func (e statsEncoder) fields(fields []deltalog.Field, parent *parquet.Node) columnStats {
 	var lows, highs, nulls []string
+	unsure := false
 	for _, f := range fields {
 		n := child(parent, f.PhysicalName)
 		if n == nil { // It is void.
 			continue
 		}
 		column, key := e.column(f.Type, n), quote(f.PhysicalName)+":"
+		unsure = unsure || column.unsure
 		if column.min != "" {
 			lows, highs = append(lows, key+column.min), append(highs, key+column.max)
 		}
@@ -123,14 +136,14 @@ func (e statsEncoder) fields(fields []deltalog.Field, parent *parquet.Node) colu
 			nulls = append(nulls, key+column.nulls)
 		}
 	}
-	return columnStats{strings.Join(lows, ","), strings.Join(highs, ","), strings.Join(nulls, ",")}
+	return columnStats{strings.Join(lows, ","), strings.Join(highs, ","), strings.Join(nulls, ","), unsure}
 }
 
 func (e statsEncoder) column(t deltalog.Type, n *parquet.Node) (c columnStats) {
 	switch t.Kind {
 	case deltalog.Struct:
 		inner := e.fields(t.Fields, n)
-		return columnStats{object(inner.min), object(inner.max), object(inner.nulls)}
+		return columnStats{min: object(inner.min), max: object(inner.max), nulls: object(inner.nulls)}
 	case deltalog.Variant:
 		n = child(n, "metadata")
 	}
@@ -142,6 +155,7 @@ func (e statsEncoder) column(t deltalog.Type, n *parquet.Node) (c columnStats) {
 	if leaf.Bounded {
 		c.min, c.max = e.bounds(t, leaf.Min, leaf.Max)
 	}
+	c.unsure = c.min == "" && leaf.Nulls < e.summary.Rows && !slices.Contains(unordered, t.Kind)
 	return c
 }
 

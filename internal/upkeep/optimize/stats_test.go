@@ -43,11 +43,22 @@ func TestBounds(t *testing.T) {
 		{boundsOf[int32](t, "date", parquet.Date(), 0, 2_932_897), ""},
 		{boundsOf[int64](t, "timestamp", micros, -1, 1001), `"1969-12-31T23:59:59.999Z" "1970-01-01T00:00:00.002Z"`},
 		{boundsOf[int64](t, "timestamp", micros, 0, 1000), `"1970-01-01T00:00:00.000Z" "1970-01-01T00:00:00.001Z"`},
+		{boundsOf[int64](t, "timestamp", micros, 0, 253_402_300_799_999_999), `"1970-01-01T00:00:00.000Z" "9999-12-31T23:59:59.999Z"`},
 		{boundsOf[int64](t, "timestamp", micros, 0, math.MaxInt64), ""},
 	} {
 		if c.got != c.want {
 			t.Errorf("case %d: got %s, want %s", i, c.got, c.want)
 		}
+	}
+}
+
+func TestAColumnWithoutBoundsCostsTheFileAll(t *testing.T) {
+	tb := newTable(t, deltatest.Definition{Columns: deltatest.Columns("id long", "f double")})
+	tb.addIDs("", 1)
+	tb.add("", columnFile(t, "f", parquet.Leaf(parquet.DoubleType), []float64{1, math.NaN()}))
+	tb.optimize(stopped)
+	if got, want := tb.live()[0].Stats, `{"numRecords":3,"nullCount":{"id":2,"f":1}}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
