@@ -56,23 +56,41 @@ func (b *bench) spark(ctx context.Context) error {
 		return err
 	}
 	us := b.deltasync("deltasync", t)
-	spark := b.manifestWriter("Spark", t, b.python(), "bench/peers/spark_generate.py", t.folder, classPath, b.scratch)
+	spark := b.manifestWriter(
+		"Spark",
+		t,
+		b.python(),
+		"bench/peers/spark.py",
+		"generate",
+		t.folder,
+		classPath,
+		b.scratch,
+	)
 	if err := b.interleave(ctx, millionWork, 3, us, spark); err != nil {
 		return err
 	}
-	statement := &side{name: "Spark's statement alone"}
-	for _, s := range spark.samples {
-		printed := strings.TrimSpace(s.output)
-		took, err := time.ParseDuration(printed[strings.LastIndexByte(printed, '\n')+1:] + "s")
-		if err != nil {
-			return fmt.Errorf("the statement's time: %w", err)
-		}
-		statement.samples = append(statement.samples, sample{Wall: took})
+	statement, err := withoutStart(spark, "Spark's statement alone")
+	if err != nil {
+		return err
 	}
 	b.addSides("", statement)
 	b.addRatio(millionWork, spark, us)
 	b.addRatio(millionWork, statement, us)
 	return nil
+}
+
+// withoutStart returns the times that a peer printed for its work alone.
+func withoutStart(peer *side, name string) (*side, error) {
+	alone := &side{name: name}
+	for _, s := range peer.samples {
+		printed := strings.TrimSpace(s.output)
+		took, err := time.ParseDuration(printed[strings.LastIndexByte(printed, '\n')+1:] + "s")
+		if err != nil {
+			return nil, fmt.Errorf("the time of %s: %w", name, err)
+		}
+		alone.samples = append(alone.samples, sample{Wall: took})
+	}
+	return alone, nil
 }
 
 func (b *bench) installSpark(ctx context.Context) (classPath string, _ error) {
@@ -121,7 +139,7 @@ func (b *bench) deltasync(name string, t table) *side {
 }
 
 func (b *bench) deltaRS(t table) *side {
-	return b.manifestWriter("delta-rs", t, b.python(), "bench/peers/delta_rs.py", t.folder)
+	return b.manifestWriter("delta-rs", t, b.python(), "bench/peers/delta_rs.py", "generate", t.folder)
 }
 
 func (b *bench) manifestWriter(name string, t table, command ...string) *side {

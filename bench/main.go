@@ -37,6 +37,9 @@ var benchmarks = []benchmark{
 	{"check", "status --check of 1,000 healthy tables", (*bench).checkLake},
 	{"start", "the Lambda from start to first poll", (*bench).lambdaStart},
 	{"memory", "the Lambda's peak memory in first syncs", (*bench).lambdaMemory},
+	{"optimize", "compaction of 2,000 small files, beside delta-rs and Spark, and of 20,000", (*bench).optimize},
+	{"checkpoint", "a checkpoint of 1,000,000 files, beside delta-rs and Spark", (*bench).checkpoint},
+	{"vacuum", "a vacuum of 100,000 files, beside delta-rs and Spark", (*bench).vacuum},
 	{"copy", "plain copies of data files", (*bench).plainCopies},
 }
 

@@ -1,4 +1,4 @@
-"""Writes a table's manifests with Spark: spark_generate.py TABLE CLASSPATH SCRATCH
+"""Works on a table with Spark: spark.py generate|optimize|checkpoint|vacuum TABLE CLASSPATH SCRATCH
 
 Its last line of output is the seconds that the statement took, without starting and stopping the session.
 """
@@ -9,7 +9,7 @@ import time
 
 from pyspark.sql import SparkSession
 
-table, class_path, scratch = sys.argv[1:]
+operation, table, class_path, scratch = sys.argv[1:]
 os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
 
 # The defaults of 200 and 50 tasks suit a cluster, and would hold back one machine.
@@ -17,6 +17,9 @@ tasks = str(2 * (os.cpu_count() or 1))
 settings = {
     "spark.sql.shuffle.partitions": tasks,
     "spark.databricks.delta.snapshotPartitions": tasks,
+    "spark.sql.sources.parallelPartitionDiscovery.parallelism": tasks,
+    "spark.databricks.delta.vacuum.parallelDelete.enabled": "true",
+    "spark.databricks.delta.optimize.maxFileSize": str(256 << 20),
     "spark.hadoop.fs.file.impl": "PlainFileSystem",
     # The default store starts readlink processes for each rename.
     "spark.delta.logStore.class": "io.delta.storage.LocalLogStore",
@@ -38,7 +41,12 @@ for key, value in settings.items():
 spark = builder.getOrCreate()
 
 started = time.perf_counter()
-spark.sql(f"GENERATE symlink_format_manifest FOR TABLE delta.`{table}`").collect()
+if operation == "checkpoint":  # SQL has no statement for it.
+    assert spark._jvm is not None
+    spark._jvm.org.apache.spark.sql.delta.DeltaLog.forTable(spark._jsparkSession, table).checkpoint()
+else:
+    statement = "GENERATE symlink_format_manifest FOR TABLE" if operation == "generate" else operation
+    spark.sql(f"{statement} delta.`{table}`").collect()
 print(time.perf_counter() - started)
 
 # The JVM's memory and CPU time count as this process's only if it is waited for. It exits when its input closes.
