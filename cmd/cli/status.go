@@ -174,7 +174,7 @@ func describeRefusal(s *sync.Status, brief bool) string {
 	// These reasons name a data file, which would make the rows of a lake wrap.
 	namingAFile := []sync.Cause{
 		sync.DeletionVectors, sync.ColumnMapping, sync.TypeWidening,
-		sync.StoredType, sync.Calendar, sync.HiddenName, sync.FieldIDs,
+		sync.StoredType, sync.Calendar, sync.HiddenName, sync.FieldIDs, sync.WrongCounts,
 	}
 	if brief && slices.Contains(namingAFile, s.Refusal.Cause) {
 		why = string(s.Refusal.Cause)

@@ -55,6 +55,9 @@ func (c *check) diagnoseStray(ctx context.Context, t *table, stray inventory.Tab
 	job.Options = stray.Options(job.Options)
 	e := entry{Entry: published.Entry{Job: job, Target: job.Options.Target}}
 	if live := t.live(); live != nil && stray.Live() {
+		if live.status.Syncing {
+			return nil // A rename is under way.
+		}
 		p := t.problem(
 			e,
 			SecondName,
