@@ -1,6 +1,10 @@
 // Package plain finds the data files that a plain Parquet reader would misread,
 // and writes copies of them that it reads right: without deleted rows, under
-// the logical names, and in the table's current types.
+// names that it finds, and in the table's current types.
+//
+// rules.go says which stored types are read right under which declared ones, and a Reader
+// adds how its format finds columns. A survey holds one footer against both. The verdict
+// on a file and the schema of its copy follow from that survey.
 package plain
 
 import (

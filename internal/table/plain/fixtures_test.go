@@ -78,7 +78,7 @@ func copyTable(t *testing.T, path string) (causes map[plain.Cause]int, rows []st
 	causes = map[plain.Cause]int{}
 	for _, partition := range snapshot.Partitions {
 		for _, f := range partition.Files {
-			misread, err := copier.Judge(t.Context(), f)
+			misread, err := copier.JudgeFooter(t.Context(), f)
 			if check(t, err); misread != nil {
 				causes[misread.Cause]++
 			}

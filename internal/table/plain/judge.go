@@ -3,12 +3,10 @@ package plain
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/parquet"
-	"github.com/deltasync/deltasync/storage"
 )
 
 // Cause is what makes a reader misread a file.
@@ -52,19 +50,6 @@ type Misread struct {
 // ReadsFooters reports whether the log itself warns that files differ in ways that only
 // their footers show. A sample of them then proves nothing.
 func (c *Copier) ReadsFooters() bool { return c.readsFooters || c.judgesVariants }
-
-// Judge returns nil if the reader reads f right. It is JudgeLog and then, if that finds
-// nothing and ReadsFooters, JudgeFooter.
-func (c *Copier) Judge(ctx context.Context, f deltalog.File) (*Misread, error) {
-	if verdict := c.JudgeLog(f); verdict != nil || !c.ReadsFooters() {
-		return verdict, nil
-	}
-	verdict, err := c.JudgeFooter(ctx, f)
-	if errors.Is(err, storage.ErrNotFound) && !c.readsFooters {
-		return nil, nil // As without JudgeVariants: the engine says that it is missing.
-	}
-	return verdict, err
-}
 
 // JudgeLog returns what the log alone shows to be wrong with f: deleted rows, a renamed
 // column or a hidden name. It does no I/O, and allocates only to count deleted rows.

@@ -75,7 +75,7 @@ func TestJudgeByTheFooter(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newTable(t, write(t, c.file, nil))
 			copier := newCopier(s, c.mapping, 2, c.column)
-			misread, err := copier.Judge(t.Context(), s.file)
+			misread, err := copier.JudgeFooter(t.Context(), s.file)
 			check(t, err)
 			var got string
 			if misread != nil {
@@ -84,7 +84,7 @@ func TestJudgeByTheFooter(t *testing.T) {
 			if got != c.want || s.reads.Load() != 1 || !copier.ReadsFooters() {
 				t.Errorf("got %q in %d reads, want %q in one", got, s.reads.Load(), c.want)
 			}
-			if _, err := copier.Judge(t.Context(), deltalog.File{Path: "gone"}); !errors.Is(err, storage.ErrNotFound) {
+			if _, err := copier.JudgeFooter(t.Context(), deltalog.File{Path: "gone"}); !errors.Is(err, storage.ErrNotFound) {
 				t.Errorf("a missing file gave %v", err)
 			}
 		})
