@@ -56,7 +56,8 @@ def events(numbers: write_log.Files, first: int) -> pa.Table:
 
 
 def convert(table: Path) -> list[int]:
-    convert_to_deltalake(table, partition_by=Schema([Field("part", PrimitiveType("integer"))]), partition_strategy="hive")
+    columns = Schema([Field("part", PrimitiveType("integer"))])
+    convert_to_deltalake(table, partition_by=columns, partition_strategy="hive")
     return digest(table)
 
 
