@@ -18,7 +18,7 @@ from harness.hive import Hive  # noqa: E402
 from harness.lake import Lake, SparkTable, Table  # noqa: E402
 from harness.tools import CHECKOUT  # noqa: E402
 
-collect_ignore = [] if os.environ.get("DELTASYNC_CORPUS") else ["test_corpus.py"]
+collect_ignore_glob = [] if os.environ.get("DELTASYNC_CORPUS") else ["test_*corpus.py"]
 
 
 @pytest.fixture(scope="session")

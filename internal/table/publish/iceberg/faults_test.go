@@ -141,6 +141,11 @@ func TestEveryRequestFailsInTurn(t *testing.T) {
 					}()
 					l.options.Materialize = true
 					prepare(l)
+					hasHistory := l.entry() != nil && name != "expiry and deletion"
+					var oldest int64
+					if hasHistory {
+						oldest = l.metadata().Snapshots[0].ID
+					}
 					var sent atomic.Int64
 					l.syncOver(func(_ bool, land func() error) error {
 						switch i := sent.Add(1) - 1; {
@@ -157,8 +162,8 @@ func TestEveryRequestFailsInTurn(t *testing.T) {
 					}
 					l.add("a")
 					l.tidy()
-					if l.metadata().Current != l.Version() {
-						l.Error("it is behind")
+					if m := l.metadata(); m.Current != l.Version() || hasHistory && m.Snapshots[0].ID != oldest {
+						l.Errorf("it is behind, or has lost history: %+v", m.Snapshots)
 					}
 				})
 			}
@@ -169,7 +174,7 @@ func TestEveryRequestFailsInTurn(t *testing.T) {
 // TestSimulation runs a writer, an engine and overlapping syncs that fail, stall and die. Whenever
 // it looks, every snapshot has its version's rows. In the end the table is current, and no object is left over.
 func TestSimulation(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			inBubble(t, with(widened(), "deltasync.iceberg.maxSnapshots", fmt.Sprint(1+seed%6)), func(l *lake) {

@@ -102,7 +102,7 @@ func (p publisher) compare(
 		r.generation = p.newGeneration(have.newest, v.Ledger)
 		v.Current().ManifestList, v.Current().SchemaID = "", v.Schema().ID
 		c.publishes(r.generation, reason, want.totals.Files, func(ctx context.Context) error {
-			return r.generation.write(ctx, r.build)
+			return r.write(ctx, r.build)
 		})
 	}
 	p.collect(c, have, v.Ledger, r.live)

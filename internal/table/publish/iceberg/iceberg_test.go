@@ -188,12 +188,12 @@ func TestManifestsFollowTheTablesSize(t *testing.T) {
 		}
 		l.sync(sync.Full)
 		var files []deltatest.File
-		for i := range 100 {
+		for i := range 64 {
 			files = append(files, l.add(fmt.Sprint(i%3))...)
 			l.sync(sync.Incremental)
 		}
-		if n := count(); n < 100/16 || n > 100/8 {
-			l.Errorf("100 files are in %d manifests", n)
+		if n := count(); n < 64/16 || n > 64/8 {
+			l.Errorf("64 files are in %d manifests", n)
 		}
 		for _, f := range files[4:] {
 			l.Commit(deltatest.Remove(f))

@@ -101,7 +101,7 @@ func (fastDeflate) Compress(block []byte) ([]byte, error) {
 
 var decompressors = sync.Pool{New: func() any { return flate.NewReader(nil) }}
 
-// DecompressBounded implements ocf.BoundedDecompressor. A new decompressor for each block would take longer than the block.
+// DecompressBounded implements ocf.BoundedDecompressor. It shares decompressors for the same reason.
 func (fastDeflate) DecompressBounded(block []byte, limit int64) ([]byte, error) {
 	r := decompressors.Get().(io.Reader)
 	defer decompressors.Put(r)

@@ -50,7 +50,7 @@ func WriteDeletes(url string, positions *roaring.Bitmap) ([]byte, error) {
 		n := int(min(left, pageRows))
 		const bitWidth, index = 1, 0
 		run := append(binary.AppendUvarint([]byte{bitWidth}, uint64(n)<<1), index)
-		w.dataPage(n, format.PlainDictionary, run)
+		w.dataPage(n, dictionary, run)
 	}
 
 	w.startColumn("pos", format.Int64)
@@ -65,6 +65,9 @@ func WriteDeletes(url string, positions *roaring.Bitmap) ([]byte, error) {
 	}
 	return w.finish()
 }
+
+//nolint:staticcheck // It is what Spark writes, so every reader knows it.
+const dictionary = format.PlainDictionary
 
 var pageCodec = gzip.Codec{Level: gzip.BestSpeed}
 
@@ -87,11 +90,11 @@ func (w *deletesWriter) startColumn(name string, t format.Type) {
 func (w *deletesWriter) column() *format.ColumnMetaData { return &w.chunks[len(w.chunks)-1].MetaData }
 
 func (w *deletesWriter) dictionaryPage(onlyValue string) {
-	header := format.DictionaryPageHeader{NumValues: 1, Encoding: format.PlainDictionary}
+	header := format.DictionaryPageHeader{NumValues: 1, Encoding: dictionary}
 	body := append(binary.LittleEndian.AppendUint32(nil, uint32(len(onlyValue))), onlyValue...)
 	w.page(format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, body)
 	c := w.column()
-	c.Encoding = []format.Encoding{format.PlainDictionary}
+	c.Encoding = []format.Encoding{dictionary}
 	c.DictionaryPageOffset, c.DataPageOffset = c.DataPageOffset, int64(w.out.Len())
 }
 

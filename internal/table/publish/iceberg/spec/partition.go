@@ -25,7 +25,8 @@ func avroType(id int32, t Type) string {
 	case Timestamp:
 		return `{"type":"long","logicalType":"timestamp-micros","adjust-to-utc":false}`
 	case Decimal:
-		const decimal = `{"type":"fixed","name":"decimal_%d","size":%d,"logicalType":"decimal","precision":%d,"scale":%d}`
+		const decimal = `{"type":"fixed","name":"decimal_%d","size":%d,` +
+			`"logicalType":"decimal","precision":%d,"scale":%d}`
 		return fmt.Sprintf(decimal, id, PowerOfTen(t.Precision).BitLen()/8+1, t.Precision, t.Scale)
 	case Binary:
 		return `"bytes"`

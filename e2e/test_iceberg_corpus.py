@@ -1,0 +1,37 @@
+"""Other projects' tables through Trino's Iceberg connector. See test_corpus.py."""
+
+import json
+
+import pytest
+
+from harness.iceberg import Iceberg
+from test_corpus import EXPECTED, tables  # noqa: F401
+
+REFUSED = 3
+# These hold what an Iceberg reader would misread too.
+NEED_COPIES = {"delta/type-widening"}
+
+
+@pytest.mark.parametrize("name", [name for name, expected in EXPECTED.items() if "rows" in expected])
+def test_iceberg_corpus(table, tables, name):  # noqa: F811
+    ice = Iceberg(table)
+    table.mirror(tables / name)
+    ice.run("sync", expect=REFUSED if name in NEED_COPIES else 0)
+    rows = None if name in NEED_COPIES else ice.query("SELECT * FROM $t", as_text=True)
+    ice.run("sync", "--materialize")
+    has_copies = table.objects(f"_deltasync/{table.database}.{ice.name}/copies/")
+    with_copies = ice.query("SELECT * FROM $t", as_text=True) if has_copies else rows
+    assert len(with_copies) == EXPECTED[name]["rows"]
+
+    # Through copies and another connector, the same values come by a wholly different way.
+    table.run("sync", "--materialize")
+    by_hive = table.lake.trino.query(f"SELECT * FROM {table.database}.{table.name}", as_text=True)
+    keys = {key["Name"] for key in table.entry()["PartitionKeys"] if key["Type"] == "timestamp"}
+    assert as_hive_gives(with_copies, keys) == as_hive_gives(by_hive, keys)
+    assert rows is None or as_hive_gives(rows, keys) == as_hive_gives(by_hive, keys)
+
+
+def as_hive_gives(rows, time_keys):
+    """Trino's Hive connector keeps a partition's time only to the millisecond."""
+    cut = [row | {key: row[key] and row[key][: len("2024-01-02 03:04:05.678")] for key in time_keys} for row in rows]
+    return sorted(json.dumps(row, sort_keys=True) for row in cut)
