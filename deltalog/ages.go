@@ -2,54 +2,63 @@ package deltalog
 
 import (
 	"cmp"
-	"math"
 	"slices"
+	"strings"
 )
 
 // agedFiles is how many of the oldest files a snapshot names, and of the newest.
 const agedFiles = 100
 
-// oldestAndNewest takes blocks that are newest first.
-func oldestAndNewest(live fileList) (oldest, newest []string) {
-	first, last := leastFiles{limit: math.MaxInt64}, leastFiles{limit: math.MaxInt64}
-	for _, b := range slices.Backward(live) {
-		for i := range b.entries {
-			first.offer(b, i, b.times[i])
-		}
+// ages finds the oldest and the newest of the files in blocks that come in any order.
+type ages struct{ oldest, newest leastFiles }
+
+// offer takes a block's live files. Order is the block's place in the log.
+func (a *ages) offer(b *block, order int64) {
+	for i := range b.entries {
+		a.oldest.offer(b, i, rank{b.times[i], order*blockFiles + int64(i)})
 	}
-	for _, b := range live {
-		for i := range slices.Backward(b.entries) {
-			last.offer(b, i, -b.times[i])
-		}
+	for i := range slices.Backward(b.entries) {
+		a.newest.offer(b, i, rank{-b.times[i], -(order*blockFiles + int64(i))})
 	}
-	return first.paths(), last.paths()
 }
 
-// leastFiles keeps the files of the least ranks, and of equal ones those offered first.
+// orderOfCommits returns the place in the log of a block of a list that is newest first. It is after any checkpoint's.
+func orderOfCommits(index int) int64 { return 1<<50 - int64(index) }
+
+type rank struct{ time, place int64 }
+
+func (r rank) compare(other rank) int {
+	if r.time != other.time {
+		return cmp.Compare(r.time, other.time)
+	}
+	return cmp.Compare(r.place, other.place)
+}
+
+// leastFiles keeps the files of the least ranks.
 type leastFiles struct {
 	files []rankedFile
-	// limit is the rank that a file has to be below to have a chance.
-	limit int64
+	// limit, if set, is the rank that a file has to be below to have a chance.
+	limit *rank
 }
 
 type rankedFile struct {
 	path string
-	rank int64
+	rank rank
 }
 
-func (l *leastFiles) offer(b *block, i int, rank int64) {
-	if rank >= l.limit || b.entries[i].values == superseded {
+func (l *leastFiles) offer(b *block, i int, r rank) {
+	if l.limit != nil && r.compare(*l.limit) >= 0 || b.entries[i].values == superseded {
 		return
 	}
-	l.files = append(l.files, rankedFile{b.file(i).Path, rank})
-	if len(l.files) == 4*agedFiles {
+	l.files = append(l.files, rankedFile{strings.Clone(b.file(i).Path), r}) // The clone lets the block go.
+	if len(l.files) == 2*agedFiles {
 		l.trim()
-		l.limit = l.files[agedFiles-1].rank
+		l.limit = new(l.files[agedFiles-1].rank)
 	}
 }
 
 func (l *leastFiles) trim() {
-	slices.SortStableFunc(l.files, func(a, b rankedFile) int { return cmp.Compare(a.rank, b.rank) })
+	slices.SortFunc(l.files, func(a, b rankedFile) int { return a.rank.compare(b.rank) })
 	l.files = l.files[:min(len(l.files), agedFiles)]
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -25,6 +26,9 @@ type checkpointReader struct {
 	budget parquet.Budget
 	// hintedAdds is how many files _last_checkpoint says that it has.
 	hintedAdds int64
+	// packer, if set, takes the Parquet files' adds that no newer commit supersedes.
+	packer *packer
+	newer  *seenFiles
 }
 
 // part is an open Parquet file of a checkpoint.
@@ -77,7 +81,25 @@ func (c *checkpointReader) readFiles(ctx context.Context) error {
 	if err := c.scanGroups(ctx, c.scanFiles); err != nil {
 		return err
 	}
-	return c.checkCount(int64(c.adds.count()))
+	count := int64(c.adds.count())
+	if c.packer != nil {
+		count += c.packer.offered.Load()
+	}
+	return c.checkCount(count)
+}
+
+// sink returns what packs the blocks of a row group, or nil if they are to be kept.
+func (c *checkpointReader) sink(p part, group int) func(*block) {
+	if c.packer == nil {
+		return nil
+	}
+	order := int64(slices.Index(c.parts, p))<<32 | int64(group)<<16
+	return func(b *block) {
+		c.packer.offered.Add(int64(len(b.entries)))
+		c.newer.dropFrom(fileList{b})
+		c.packer.add(b, order)
+		order++
+	}
 }
 
 // checkCount holds the number of adds that were read against what was promised.

@@ -35,7 +35,7 @@ func (c *checkpointReader) scanFiles(ctx context.Context, p part, group int, int
 		return err
 	}
 	scan := p.Scan(group)
-	readers := []rowsReader{c.addRows(scan)}
+	readers := []rowsReader{c.addRows(scan, c.sink(p, group))}
 	if c.detail&Tombstones != 0 {
 		readers = append(readers, c.removeRows(scan))
 	}
@@ -128,7 +128,7 @@ func sidecarRows(scan *parquet.Scan) rowsReader {
 	}
 }
 
-func (c *checkpointReader) addRows(scan *parquet.Scan) rowsReader {
+func (c *checkpointReader) addRows(scan *parquet.Scan, sink func(*block)) rowsReader {
 	path, vectors := scan.Column("add", "path"), vectorColumnsOf(scan, "add")
 	keys, values := scan.Map("add", "partitionValues")
 	var size, modified, stats, parsedRows *parquet.Column
@@ -143,6 +143,7 @@ func (c *checkpointReader) addRows(scan *parquet.Scan) rowsReader {
 	}
 	return func(into *actions) error {
 		list := c.newList(c.detail &^ Tombstones)
+		list.sink = sink
 		var file fileAction
 		for row, more := path.Next(); more; row, more = path.Next() {
 			uri, ok := path.Bytes(row)

@@ -76,6 +76,8 @@ type listBuilder struct {
 	*reader
 	keep Detail
 	list fileList
+	// sink, if set, takes each block in place of the list.
+	sink func(*block)
 	*draft
 }
 
@@ -145,7 +147,11 @@ func (b *listBuilder) seal() {
 	if slices.ContainsFunc(b.vectors, func(d *DeletionVector) bool { return d != nil }) {
 		sealed.vectors = slices.Clone(b.vectors)
 	}
-	b.list = append(b.list, sealed)
+	if b.sink != nil {
+		b.sink(sealed)
+	} else {
+		b.list = append(b.list, sealed)
+	}
 	*b.draft = draft{b.paths[:0], b.pairs[:0], b.entries[:0], b.sizes[:0], b.rows[:0], b.times[:0], b.vectors[:0], nil}
 }
 

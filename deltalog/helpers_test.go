@@ -67,6 +67,22 @@ func (f *fixture) snapshot(version int64, detail deltalog.Detail) *deltalog.Snap
 	return s
 }
 
+// checkPacked holds the packed snapshot of a version against the plain one.
+func (f *fixture) checkPacked(version int64) {
+	f.t.Helper()
+	const detail = deltalog.Sizes | deltalog.RowCounts | deltalog.Ages
+	plain, packed := f.snapshot(version, detail), f.snapshot(version, detail|deltalog.Packed)
+	for _, p := range packed.Packed {
+		p.Unpack()
+		packed.Partitions = append(packed.Partitions, deltalog.Partition{Values: p.Values, Files: p.Unpack()})
+	}
+	byValues := cmpopts.SortSlices(func(a, b deltalog.Partition) bool { return slices.Compare(a.Values, b.Values) < 0 })
+	byID := cmpopts.SortSlices(func(a, b deltalog.File) bool { return a.ID() < b.ID() })
+	if diff := cmp.Diff(plain.Partitions, packed.Partitions, byValues, byID); diff != "" || len(packed.Oldest) != len(plain.Oldest) {
+		f.t.Fatalf("version %d differs when it is packed:\n%s", version, diff)
+	}
+}
+
 func (f *fixture) failure(version int64) error {
 	_, err := f.Snapshot(context.Background(), version, deltalog.Files)
 	return err
@@ -83,6 +99,7 @@ func (f *fixture) changes(from deltalog.Head) (*deltalog.Changes, error) {
 // checkModel holds a version against the model, whose values must be canonical.
 func (f *fixture) checkModel(version int64) *deltalog.Snapshot {
 	f.t.Helper()
+	f.checkPacked(version)
 	s := f.snapshot(version, everything)
 	if version == deltalog.Latest {
 		version = f.Version()

@@ -36,6 +36,8 @@ const (
 	RowCounts
 	Tombstones
 	Ages
+	// Packed gives Snapshot.Packed in place of Snapshot.Partitions. It does not go with Tombstones.
+	Packed
 	// statistics is for changes only.
 	statistics
 )

@@ -57,7 +57,7 @@ func place(pairs string, columns []Field) placement {
 	return p
 }
 
-func (p placement) errorFor(mark Mark, file File) error {
+func (p placement) errorFor(mark Mark, file File) *ValueError {
 	e := *p.invalid
 	e.Mark, e.Path = mark, file.Path
 	return &e
@@ -95,14 +95,19 @@ func groupFiles(live fileList, sets *valueSets, schema Schema, mark Mark) ([]Par
 }
 
 func (g *grouping) partition(byValues map[string]uint32, values []string) uint32 {
-	// Canonical values are UTF-8, which never has this byte.
-	key := strings.Join(values, "\xff")
+	key := valuesKey(values)
 	if byValues[key] == 0 {
 		g.partitions, g.counts = append(g.partitions, Partition{Values: values}), append(g.counts, 0)
 		byValues[key] = uint32(len(g.partitions))
 	}
 	return byValues[key]
 }
+
+// valuesKey joins canonical values, which are UTF-8, with a byte that this never has.
+func valuesKey(values []string) string { return strings.Join(values, "\xff") }
+
+// tableSize is the length of the table that distinct needs for so many files.
+func tableSize(files int) int { return 1 << bits.Len(uint(files+files/4)) }
 
 func (g *grouping) fill(live fileList) {
 	next, total := make([]int, len(g.counts)), 0
@@ -121,7 +126,7 @@ func (g *grouping) fill(live fileList) {
 	}
 	var table []uint32
 	for i, end := range next {
-		start, size := end-g.counts[i], 1<<bits.Len(uint(g.counts[i]+g.counts[i]/4))
+		start, size := end-g.counts[i], tableSize(g.counts[i])
 		table = slices.Grow(table[:0], size)[:size]
 		clear(table)
 		g.partitions[i].Files = distinct(files[start:end], hashes[start:end], table)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 )
 
 // Snapshot reads the table at a version, which may be Latest.
@@ -15,6 +14,9 @@ import (
 // A damaged checkpoint is passed over, with a warning, if an older one or the
 // commits lead to the same version. A failure to fetch one is an error.
 func (l *Log) Snapshot(ctx context.Context, version int64, detail Detail) (*Snapshot, error) {
+	if detail&Packed != 0 && detail&Tombstones != 0 {
+		return nil, fmt.Errorf("a packed snapshot has no tombstones: %w", errors.ErrUnsupported)
+	}
 	r, err := l.newReplay(ctx, version, detail)
 	if err != nil {
 		return nil, err
@@ -85,7 +87,9 @@ type replay struct {
 	oldest        int64
 	newer         *seenFiles
 	live, removed fileList
-	checkpoint    int64
+	// packed holds the live files of the checkpoint, if those were packed as they were read.
+	packed     *packer
+	checkpoint int64
 
 	// After a refusal, or a fault in a commit, only the search for the definition
 	// goes on. A refusal is the better explanation of whatever else is wrong.
@@ -208,9 +212,13 @@ func (r *replay) applyCheckpoint(ctx context.Context, c *checkpoint) error {
 	}
 	if r.wantsFiles() {
 		open.hintedAdds = r.hint.addsAt(c.version)
+		if r.detail&Packed != 0 {
+			open.packer, open.newer = &packer{detail: r.detail}, r.newer
+		}
 		if err := open.readFiles(ctx); err != nil {
 			return err
 		}
+		r.packed = open.packer
 		r.live = append(r.live, r.newer.dropFrom(open.adds)...)
 		if r.detail&Tombstones != 0 {
 			r.removed = append(r.removed, r.newer.dropFrom(open.removes)...)
@@ -218,68 +226,4 @@ func (r *replay) applyCheckpoint(ctx context.Context, c *checkpoint) error {
 	}
 	r.definition, r.checkpoint = whole, c.version
 	return nil
-}
-
-func (r *replay) checkComplete() error {
-	if err := r.missing(); err != nil {
-		return fmt.Errorf("the log is damaged up to _delta_log/%s (%w); restore its first commit or a checkpoint",
-			r.mark.File, err)
-	}
-	return nil
-}
-
-func (r *replay) warnings() (warnings []string) {
-	for _, damage := range r.damage {
-		warnings = append(warnings, damage.Error()+" and was passed over")
-	}
-	for _, version := range r.empty {
-		warnings = append(warnings, emptyWarning(version))
-	}
-	return warnings
-}
-
-func (r *replay) snapshot() (*Snapshot, error) {
-	if err := r.checkComplete(); err != nil {
-		return nil, err
-	}
-	s := &Snapshot{Head: r.head(r.mark), Checkpoint: r.checkpoint, Warnings: r.warnings()}
-	var err error
-	if s.Schema, err = ParseSchema(s.Head); err != nil {
-		return nil, err
-	}
-	if s.Partitions, err = groupFiles(r.live, r.values, s.Schema, r.mark); err != nil {
-		return nil, err
-	}
-	s.Tombstones = tombstones(r.removed, s.Partitions)
-	if r.detail&Ages != 0 {
-		s.Oldest, s.Newest = oldestAndNewest(r.live)
-	}
-	return s, nil
-}
-
-// tombstones lists each removed path once, by its last removal. A path that is
-// live with another deletion vector has not been removed.
-func tombstones(removed fileList, live []Partition) []Tombstone {
-	deleted := map[string]int64{}
-	for _, b := range removed {
-		for i, e := range b.entries {
-			if path := b.file(i).Path; e.values != superseded {
-				deleted[path] = max(deleted[path], b.times[i])
-			}
-		}
-	}
-	if len(deleted) == 0 {
-		return nil
-	}
-	for _, partition := range live {
-		for _, file := range partition.Files {
-			delete(deleted, file.Path)
-		}
-	}
-	var list []Tombstone
-	for path, at := range deleted {
-		list = append(list, Tombstone{path, time.UnixMilli(at).UTC()})
-	}
-	slices.SortFunc(list, func(a, b Tombstone) int { return cmp.Compare(a.Path, b.Path) })
-	return list
 }

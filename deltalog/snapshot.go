@@ -46,6 +46,8 @@ type Snapshot struct {
 	// Partitions holds the live files, in no particular order. No partition is
 	// empty; an unpartitioned table with files has one, with no values.
 	Partitions []Partition
+	// Packed takes the place of Partitions, with the detail of that name.
+	Packed []*PackedPartition
 	// Tombstones holds the removed files that the log still remembers.
 	Tombstones []Tombstone
 	// Oldest and Newest hold, with Ages, the paths of up to 100 live files each, from the least and

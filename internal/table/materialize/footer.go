@@ -18,7 +18,7 @@ import (
 // candidate is a file that is being judged.
 type candidate struct {
 	partition string
-	file      *deltalog.File
+	file      deltalog.File
 	misread   *plain.Misread
 	// odd says that the footer shows a misread which the log does not.
 	odd bool
@@ -39,7 +39,7 @@ func (m *Mapper) judgeFooter(ctx context.Context, c *candidate) error {
 		c.failure = fmt.Errorf("%q is in another kind of storage than its table", c.file.Path)
 		return nil
 	}
-	verdict, err := m.copier.JudgeFooter(ctx, *c.file)
+	verdict, err := m.copier.JudgeFooter(ctx, c.file)
 	switch {
 	case err == nil:
 		c.odd = verdict != nil && (c.misread == nil || verdict.Retypes)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/state"
@@ -16,11 +15,11 @@ import (
 type judge struct {
 	*Mapper
 	folder     *Folder
-	partitions []Partition
+	partitions []Packed
 	scope      Scope
 
-	// settled holds the files that have their verdict.
-	settled                      map[*deltalog.File]bool
+	// settled holds the IDs of the files that have their verdict.
+	settled                      map[string]bool
 	misread, missing, unreadable []candidate
 	counts                       plan.Footers
 	odd                          bool
@@ -28,22 +27,20 @@ type judge struct {
 	relied bool
 }
 
-func newJudge(m *Mapper, partitions []Partition, scope Scope) *judge {
-	j := &judge{Mapper: m, folder: m.copies.folder, partitions: partitions, scope: scope}
-	j.settled = map[*deltalog.File]bool{}
-	for _, partition := range partitions {
-		j.counts.Files += len(partition.Files)
-	}
-	return j
+func newJudge(m *Mapper, partitions []Packed, scope Scope) *judge {
+	return &judge{Mapper: m, folder: m.copies.folder, partitions: partitions, scope: scope, settled: map[string]bool{}}
 }
 
 // run judges by the log, then a sample of footers, and then, if anything speaks for it, all of them.
 func (j *judge) run(ctx context.Context) error {
-	faulted := j.unsettled(func(c candidate) bool { return c.misread != nil })
+	faulted, sample, err := j.survey(ctx)
+	if err != nil {
+		return err
+	}
 	if len(faulted) > 0 && !j.folder.Allowed {
 		return refuse(j.head, faulted[0].file.Path, faulted[0].misread)
 	}
-	err := j.judgeFooters(ctx, faulted)
+	err = j.judgeFooters(ctx, faulted, sample)
 	if errors.Is(err, pace.ErrUnfinished) && !j.scope.whole {
 		// Only a full run can be continued.
 		return plan.NeedFull("the commits add too many files to judge in one run")
@@ -54,14 +51,13 @@ func (j *judge) run(ctx context.Context) error {
 	return j.conclude()
 }
 
-func (j *judge) judgeFooters(ctx context.Context, faulted []candidate) error {
+func (j *judge) judgeFooters(ctx context.Context, faulted, sample []candidate) error {
 	pacer := j.folder.Pace.FirstHalf()
 	if j.counts.Files <= sampleSize {
 		return j.judgeRest(ctx, pacer, nil)
 	}
 	if !j.continues() {
 		// A footer can ask for a whole column to be read, so time may cut the sample short.
-		sample := j.scope.sample(j.files, j.counts.Files, j.head.Version)
 		_, err := j.readFooters(ctx, pacer.FirstHalf(), sample)
 		if err != nil && !errors.Is(err, pace.ErrUnfinished) {
 			return err
@@ -84,30 +80,7 @@ func (j *judge) judgeFooters(ctx context.Context, faulted []candidate) error {
 // continues reports whether an unfinished run had begun to judge all the files.
 func (j *judge) continues() bool { return j.scope.cursor != nil && j.scope.cursor.Judged != "" }
 
-// files yields every file, with the log's verdict.
-func (j *judge) files(yield func(candidate) bool) {
-	for _, partition := range j.partitions {
-		for i := range partition.Files {
-			file := &partition.Files[i]
-			if !yield(candidate{partition: partition.Name, file: file, misread: j.copier.JudgeLog(*file)}) {
-				return
-			}
-		}
-	}
-}
-
-func (j *judge) isSettled(c candidate) bool { return j.settled[c.file] }
-
-// unsettled returns, in path order, those of the files without a verdict that are wanted.
-func (j *judge) unsettled(wanted func(candidate) bool) (open []candidate) {
-	for c := range j.files {
-		if wanted(c) && !j.isSettled(c) {
-			open = append(open, c)
-		}
-	}
-	slices.SortFunc(open, byPath)
-	return open
-}
+func (j *judge) isSettled(c candidate) bool { return j.settled[c.file.ID()] }
 
 func (j *judge) uncopied(files []candidate) []candidate {
 	return slices.DeleteFunc(
@@ -126,9 +99,9 @@ func (j *judge) needsAll() bool {
 
 // judgeRest settles every file that is left, by what earlier runs found or else by its footer.
 func (j *judge) judgeRest(ctx context.Context, pacer *pace.Pacer, listed Listed) error {
-	rest := j.unsettled(func(candidate) bool { return true })
-	if len(rest) == 0 {
-		return nil
+	rest, err := j.unsettled(ctx)
+	if err != nil || len(rest) == 0 {
+		return err
 	}
 	last := rest[len(rest)-1].file.Path
 	earlier, err := j.readVouched(ctx, listed)
@@ -148,7 +121,7 @@ func (j *judge) judgeRest(ctx context.Context, pacer *pace.Pacer, listed Listed)
 // relyOn settles a file by what an earlier run found, if one did.
 func (j *judge) relyOn(listed *vouched, c candidate) bool {
 	resumed := j.scope.cursor.HasJudged(c.file.Path)
-	wasCopied := resumed || len(listed.copied) > 0 && listed.copied[j.Key(*c.file)]
+	wasCopied := resumed || len(listed.copied) > 0 && listed.copied[j.Key(c.file)]
 	switch {
 	case wasCopied && j.folder.Allowed && j.storedCopy(c) != "":
 		c.misread = cmp.Or(c.misread, copiedBefore)
@@ -185,7 +158,7 @@ func (j *judge) readFooters(ctx context.Context, pacer *pace.Pacer, open []candi
 }
 
 func (j *judge) settle(c candidate) error {
-	j.settled[c.file] = true
+	j.settled[c.file.ID()] = true
 	j.counts.Read++
 	if c.odd {
 		j.odd = true

@@ -19,6 +19,17 @@ type Partition struct {
 	Files []deltalog.File
 }
 
+// Packed is a Partition whose files are in memory only while they are worked on.
+type Packed struct {
+	Name string
+	// Count is about how many files there are.
+	Count  int
+	Unpack func() []deltalog.File
+	// Check, if set, is the caller's own look at the files, which so takes no further unpacking.
+	// Its error comes before any verdict.
+	Check func([]deltalog.File) error
+}
+
 // Mapper maps the files of one version.
 type Mapper struct {
 	copies *Copies
@@ -27,6 +38,8 @@ type Mapper struct {
 	copier *plain.Copier
 	// usable holds the stored copies that fit the schema, by folder and key.
 	usable map[string][]string
+	// copyOf holds the path of each misread file's copy, by the file's ID.
+	copyOf map[string]string
 }
 
 // Mapper returns the mapper that uses these copies where it can, and adds to them.
@@ -59,7 +72,33 @@ func (*Unfinished) Error() string { return pace.ErrUnfinished.Error() }
 // Map gives each of the partitions' files that would be misread the path of its copy.
 // Where copies are not allowed, or would not help, such a file refuses the table.
 func (m *Mapper) Map(ctx context.Context, partitions []Partition, scope Scope) error {
+	packed := make([]Packed, len(partitions))
+	for i, p := range partitions {
+		packed[i] = Packed{Name: p.Name, Count: len(p.Files), Unpack: func() []deltalog.File { return p.Files }}
+	}
+	if err := m.Judge(ctx, packed, scope); err != nil {
+		return err
+	}
+	for _, p := range partitions {
+		m.Substitute(p.Files)
+	}
+	return nil
+}
+
+// Substitute gives each of the files that Judge found misread the path of its copy. It is safe for concurrent use.
+func (m *Mapper) Substitute(files []deltalog.File) {
+	if len(m.copyOf) == 0 {
+		return
+	}
+	for i := range files {
+		files[i].Path = cmp.Or(m.copyOf[files[i].ID()], files[i].Path)
+	}
+}
+
+// Judge is the first half of Map, for a caller that will Substitute each partition's files when it needs them.
+func (m *Mapper) Judge(ctx context.Context, partitions []Packed, scope Scope) error {
 	m.findUsable()
+	m.copyOf = map[string]string{}
 	j := newJudge(m, partitions, scope)
 	err := j.run(ctx)
 	unfinished := errors.Is(err, pace.ErrUnfinished)
@@ -81,13 +120,13 @@ func (m *Mapper) Map(ctx context.Context, partitions []Partition, scope Scope) e
 
 func (m *Mapper) replace(c candidate) {
 	copier := m.copier.For(c.misread)
-	from := original{file: *c.file, reason: string(c.misread.Cause), copier: copier}
+	from := original{file: c.file, reason: string(c.misread.Cause), copier: copier}
 	if c.missing {
 		from.copier = nil // Listing the copy all the same makes queries fail, where the file might come back misread.
 	}
-	copyPath := cmp.Or(m.storedCopy(c), path.Join(m.folderFor(c.partition), copier.Name(*c.file)))
+	copyPath := cmp.Or(m.storedCopy(c), path.Join(m.folderFor(c.partition), copier.Name(c.file)))
 	m.copies.listed[copyPath] = from
-	c.file.Path = m.copies.prefix + copyPath
+	m.copyOf[c.file.ID()] = m.copies.prefix + copyPath
 }
 
 func (m *Mapper) findUsable() {
@@ -107,7 +146,7 @@ func (m *Mapper) storedCopy(c candidate) string {
 		return ""
 	}
 	folder := m.folderFor(c.partition)
-	stored := m.usable[path.Join(folder, m.Key(*c.file))]
+	stored := m.usable[path.Join(folder, m.Key(c.file))]
 	// A copy that retypes is right whatever the footer says, so it comes first.
 	for _, verdict := range []*plain.Misread{{Retypes: true}, c.misread} {
 		copier, best := m.copier.For(verdict), ""
@@ -115,7 +154,7 @@ func (m *Mapper) storedCopy(c candidate) string {
 			if _, fits := copier.ParseName(path.Base(copyPath)); !fits {
 				continue
 			}
-			if path.Base(copyPath) == copier.Name(*c.file) {
+			if path.Base(copyPath) == copier.Name(c.file) {
 				return copyPath
 			}
 			best = max(best, copyPath)
@@ -147,11 +186,9 @@ func (f *Folder) Originals(ctx context.Context, snapshot *deltalog.Snapshot) ([]
 		copied[path.Base(id)] = f.Allowed
 	}
 	var paths []string
-	for _, partition := range snapshot.Partitions {
-		for _, file := range partition.Files {
-			if len(copied) == 0 || !copied[m.Key(file)] {
-				paths = append(paths, file.Path)
-			}
+	for file := range snapshot.LiveFiles() {
+		if len(copied) == 0 || !copied[m.Key(file)] {
+			paths = append(paths, file.Path)
 		}
 	}
 	return paths, nil

@@ -3,9 +3,10 @@ package materialize
 import (
 	"cmp"
 	"context"
-	"hash/crc32"
-	"iter"
+	"math"
 	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/state"
@@ -49,47 +50,51 @@ func Added(changes *deltalog.Changes) Scope {
 	return Scope{ends: slices.Concat(paths[:n], paths[len(paths)-n:])}
 }
 
-// sample returns the oldest and the newest of many files, and after them a share of the others.
-// The share goes by a hash, so it is the same in each run at one version, and differs at the next.
-func (s Scope) sample(files iter.Seq[candidate], count int, version int64) []candidate {
-	type ranked struct {
-		candidate
-		rank uint32
-	}
-	hash := pathHash(version)
-	isEnd := map[uint32]bool{}
-	for _, path := range s.ends {
-		isEnd[hash(path)] = true
-	}
-	// Twice the share that is needed is sure to be enough.
-	limit := uint64(2*sampleSize) << 32 / uint64(count)
-	var drawn []ranked
-	for c := range files {
-		rank := hash(c.file.Path)
-		if isEnd[rank] {
-			rank = 0
-		}
-		if uint64(rank) <= limit {
-			drawn = append(drawn, ranked{c, rank})
-		}
-	}
-	slices.SortFunc(drawn, func(a, b ranked) int {
-		return cmp.Or(cmp.Compare(a.rank, b.rank), byPath(a.candidate, b.candidate))
-	})
-	sample := make([]candidate, min(len(drawn), sampleSize))
-	for i := range sample {
-		sample[i] = drawn[i].candidate
-	}
-	return sample
+// draw picks a sample of many files: the oldest, the newest, and a share of the others. The share goes
+// by a hash, so it is the same in each run at one version, and differs at the next.
+type draw struct {
+	seed uint64
+	// isEnd holds the hashes of the oldest and the newest, and limit is the greatest hash of the others.
+	isEnd map[uint64]bool
+	limit uint64
 }
 
-// pathHash returns a hash function that is quick enough for millions of paths.
-func pathHash(seed int64) func(path string) uint32 {
-	castagnoli := crc32.MakeTable(crc32.Castagnoli)
-	var buffer []byte
-	return func(path string) uint32 {
-		const goldenRatio = 0x9e3779b1 // Spreads the checksums of similar paths.
-		buffer = append(buffer[:0], path...)
-		return crc32.Update(uint32(seed), castagnoli, buffer) * goldenRatio
+func (s Scope) newDraw(files int, version int64) *draw {
+	d := &draw{seed: uint64(version), isEnd: map[uint64]bool{}}
+	// Twice the share that is needed is sure to be enough.
+	d.limit = math.MaxUint64 / uint64(max(files/(2*sampleSize), 1))
+	for _, path := range s.ends {
+		d.isEnd[d.hash(path)] = true
 	}
+	return d
+}
+
+func (d *draw) hash(path string) uint64 {
+	const goldenRatio = 0x9e3779b97f4a7c15 // It spreads the change of a few bits over all of them.
+	return (xxhash.Sum64String(path) ^ d.seed) * goldenRatio
+}
+
+// rank is zero for the oldest and the newest files.
+func (d *draw) rank(path string) uint64 {
+	if hash := d.hash(path); !d.isEnd[hash] {
+		return hash
+	}
+	return 0
+}
+
+// takes reports whether a file has a chance to be in the sample.
+func (d *draw) takes(path string) bool { return d.rank(path) <= d.limit }
+
+// best returns the sample among files that are in path order, with the oldest and the newest first.
+func (d *draw) best(files []candidate) (sample []candidate) {
+	for _, c := range files {
+		if d.takes(c.file.Path) {
+			sample = append(sample, c)
+		}
+	}
+	slices.SortStableFunc(
+		sample,
+		func(a, b candidate) int { return cmp.Compare(d.rank(a.file.Path), d.rank(b.file.Path)) },
+	)
+	return sample[:min(len(sample), sampleSize)]
 }

@@ -69,7 +69,7 @@ func (w writer) add(ctx context.Context) error {
 	count := w.job.Pace.Counter("writing manifests", len(writes))
 	err := pace.Batches(w.job.Pace, "", writes, func(batch []manifestStep) error {
 		err := pace.Parallel(ctx, len(batch), w.steps.workers, func(i int) error {
-			return count(w.tree.Write(ctx, batch[i].Path, batch[i].etag, batch[i].files))
+			return count(w.tree.Write(ctx, batch[i].Path, batch[i].etag, batch[i].files()))
 		})
 		if err != nil {
 			return err

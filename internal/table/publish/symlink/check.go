@@ -2,16 +2,13 @@ package symlink
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/entry"
-	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/storage"
 )
@@ -19,33 +16,14 @@ import (
 // maxValueBytes is Glue's limit on a partition value.
 const maxValueBytes = 1024
 
-// checkPartitions refuses partitions whose values or paths cannot be published, and warns of files in other buckets.
-func checkPartitions(ctx context.Context, e entry.Entry, head deltalog.Head, partitions []partition) ([]string, error) {
-	elsewhere := make([]string, len(partitions))
-	refusals := make([]error, len(partitions))
-	err := pace.Parallel(ctx, len(partitions), runtime.GOMAXPROCS(0), func(i int) error {
-		elsewhere[i], refusals[i] = checkPartition(e, head, partitions[i])
-		return nil // The refusal to report is the first in path order, not in time.
-	})
-	if err := cmp.Or(err, cmp.Or(refusals...)); err != nil {
-		return nil, err
-	}
-	first := cmp.Or(elsewhere...)
-	if first == "" {
-		return nil, nil
-	}
-	const warning = "data files such as %q lie outside the table's bucket; Redshift Spectrum needs them all in one bucket"
-	return []string{fmt.Sprintf(warning, first)}, nil
-}
-
-// checkPartition also returns the first of the partition's files that lies in another bucket, if any.
-func checkPartition(e entry.Entry, head deltalog.Head, p partition) (elsewhere string, _ error) {
+// checkPartition refuses values or paths that cannot be published. It returns the first file that lies in another bucket, if any.
+func checkPartition(e entry.Entry, head deltalog.Head, p partition, files []deltalog.File) (elsewhere string, _ error) {
 	if problem := valueProblem(e, p); problem != "" {
-		return "", refusal.CannotList(head, problem).Because(firstPath(p.files))
+		return "", refusal.CannotList(head, problem).Because(firstPath(files))
 	}
 	bucket := strings.TrimSuffix(strings.TrimSuffix(e.Root, storage.Key(e.Root)), "/") + "/"
-	for i := range p.files {
-		path := p.files[i].Path
+	for i := range files {
+		path := files[i].Path
 		if strings.IndexByte(path, '\n') >= 0 || strings.IndexByte(path, '\r') >= 0 {
 			reason := fmt.Sprintf("a manifest cannot list %q, whose path has a line break", path)
 			return "", refusal.CannotList(head, reason).Because(path)

@@ -3,6 +3,7 @@ package symlink
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -34,11 +35,12 @@ type desired struct {
 	columns []string
 	// partitions is sorted by path.
 	partitions []partition
+	// whole says that those are all the partitions of a version.
+	whole bool
 	// startsOver is why nothing that is published can be kept, if so.
 	startsOver string
 	// whyGone is the reason for removing a partition or manifest that is not wanted.
 	whyGone  string
-	totals   *plan.Totals
 	warnings []string
 }
 
@@ -50,12 +52,23 @@ type partition struct {
 	path string
 	// values are spelled as the catalog holds them.
 	values []string
-	files  []deltalog.File
+	fileSet
 }
 
-func newPartition(columns, values []string, files []deltalog.File) partition {
+// fileSet is a partition's files. Those of a snapshot stay packed, since all of them together may not fit in memory.
+type fileSet struct {
+	// files returns them, for the caller to sort or change.
+	files func() []deltalog.File
+	count int
+}
+
+func filesOf(files []deltalog.File) fileSet {
+	return fileSet{func() []deltalog.File { return files }, len(files)}
+}
+
+func newPartition(columns, values []string) partition {
 	name := manifest.PartitionName(columns, values)
-	p := partition{name: name, path: manifest.Path(name), values: make([]string, len(values)), files: files}
+	p := partition{name: name, path: manifest.Path(name), values: make([]string, len(values)), fileSet: filesOf(nil)}
 	for i, value := range values {
 		p.values[i] = cmp.Or(value, ddl.NullValue)
 	}
@@ -69,9 +82,9 @@ func (p partition) inCatalog(e entry.Entry) ddl.Partition {
 func readSnapshot(ctx context.Context, job publish.Job, from source.Source) (*deltalog.Snapshot, error) {
 	job.Pace.Report("reading the log", 0, 0)
 	if job.Copies.Allowed {
-		return from.Snapshot(ctx, deltalog.Sizes|deltalog.Ages)
+		return from.Snapshot(ctx, deltalog.Packed|deltalog.Ages|deltalog.Sizes)
 	}
-	return from.Snapshot(ctx, deltalog.Files|deltalog.Ages)
+	return from.Snapshot(ctx, deltalog.Packed|deltalog.Ages)
 }
 
 // define returns the table that a version should have, with no partitions yet.
@@ -111,17 +124,15 @@ func defineSnapshot(job publish.Job, snapshot *deltalog.Snapshot, current *catal
 	want.startsOver = startsOver(want.table, job.State.Published, snapshot.Schema)
 	want.whyGone = cmp.Or(want.startsOver, want.whyGone)
 
-	want.totals = &plan.Totals{}
-	want.partitions = make([]partition, len(snapshot.Partitions))
-	for i, p := range snapshot.Partitions {
-		want.partitions[i] = newPartition(want.columns, p.Values, p.Files)
-		want.totals.Files += len(p.Files)
+	want.whole = true
+	want.partitions = make([]partition, len(snapshot.Packed))
+	for i, p := range snapshot.Packed {
+		want.partitions[i] = newPartition(want.columns, p.Values)
+		want.partitions[i].fileSet = fileSet{p.Unpack, p.MaxLen()}
 	}
 	slices.SortFunc(want.partitions, func(a, b partition) int { return strings.Compare(a.path, b.path) })
-	if len(want.columns) > 0 {
-		want.totals.Partitions = len(want.partitions)
-	} else if len(want.partitions) == 0 {
-		want.partitions = []partition{newPartition(nil, nil, nil)} // An empty table still has its manifest.
+	if len(want.columns) == 0 && len(want.partitions) == 0 {
+		want.partitions = []partition{newPartition(nil, nil)} // An empty table still has its manifest.
 	}
 	return want, nil
 }
@@ -150,14 +161,45 @@ func (d *desired) makeReadable(
 	mapper *materialize.Mapper,
 	s materialize.Scope,
 ) error {
-	warnings, err := checkPartitions(ctx, e, d.head, d.partitions)
-	if err != nil {
+	packed := make([]materialize.Packed, len(d.partitions))
+	elsewhere := make([]string, len(d.partitions))
+	for i := range d.partitions {
+		p, originals := &d.partitions[i], d.partitions[i].files
+		check := func(files []deltalog.File) (err error) {
+			p.count = len(files)
+			elsewhere[i], err = checkPartition(e, d.head, *p, files)
+			return err
+		}
+		packed[i] = materialize.Packed{Name: p.name, Count: p.count, Unpack: originals, Check: check}
+		p.files = func() []deltalog.File {
+			files := originals()
+			mapper.Substitute(files)
+			return files
+		}
+	}
+	if err := mapper.Judge(ctx, packed, s); err != nil {
 		return err
 	}
-	d.warnings = append(d.warnings, warnings...)
-	files := make([]materialize.Partition, len(d.partitions))
-	for i, p := range d.partitions {
-		files[i] = materialize.Partition{Name: p.name, Files: p.files}
+	if first := cmp.Or(elsewhere...); first != "" {
+		d.warnings = append(d.warnings, fmt.Sprintf(
+			"data files such as %q lie outside the table's bucket; Redshift Spectrum needs them all in one bucket",
+			first,
+		))
 	}
-	return mapper.Map(ctx, files, s)
+	return nil
+}
+
+// totals returns the size of the table, or nil if only some partitions are known.
+func (d *desired) totals() *plan.Totals {
+	if !d.whole {
+		return nil
+	}
+	totals := &plan.Totals{}
+	for _, p := range d.partitions {
+		totals.Files += p.count
+	}
+	if len(d.columns) > 0 {
+		totals.Partitions = len(d.partitions)
+	}
+	return totals
 }

@@ -33,7 +33,7 @@ type manifestStep struct {
 	plan.ManifestChange
 	// etag is what the object must still have, or empty if it must not exist.
 	etag  string
-	files []deltalog.File
+	files func() []deltalog.File
 }
 
 type partitionStep struct {
@@ -63,7 +63,7 @@ func diff(e entry.Entry, want *desired, have *observed) *steps {
 // plan returns the steps as users see them.
 func (s *steps) plan(e entry.Entry, want *desired) *plan.Plan {
 	p := plan.New(e)
-	p.Totals = want.totals
+	p.Totals = want.totals()
 	p.Warnings = append(p.Warnings, want.warnings...)
 	p.Warnings = append(p.Warnings, s.warnings...)
 	for _, step := range s.manifests {
@@ -82,7 +82,7 @@ func (s *steps) diffManifests(want *desired, have *observed) {
 		step.ManifestChange = plan.ManifestChange{
 			Action: plan.Create,
 			Path:   p.path,
-			Files:  len(p.files),
+			Files:  p.count,
 			Reason: "it does not exist",
 		}
 		if found, exists := have.manifests[p.path]; exists && !s.startsOver {

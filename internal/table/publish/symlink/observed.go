@@ -110,7 +110,8 @@ func compareManifest(
 	listed foundManifest,
 	restamp bool,
 ) (*foundManifest, error) {
-	if !restamp && tree.Matches(listed.etag, p.files) {
+	files := p.files()
+	if !restamp && tree.Matches(listed.etag, files) {
 		return &listed, nil
 	}
 	m, err := tree.Read(ctx, p.path)
@@ -120,7 +121,7 @@ func compareManifest(
 	if err != nil {
 		return nil, err
 	}
-	problem := describeDifference(m.Compare(p.files))
+	problem := describeDifference(m.Compare(files))
 	if problem == "" && restamp && !m.Stamped && !m.Unstampable {
 		problem = "it is right, but another tool wrote it"
 	}
@@ -179,7 +180,7 @@ func readManifests(
 func workers(e entry.Entry, partitions []partition) int {
 	workers := pace.Workers(e.Root)
 	for _, p := range partitions {
-		workers = min(workers, max(1, maxFilesInFlight/(len(p.files)+1)))
+		workers = min(workers, max(1, maxFilesInFlight/(p.count+1)))
 	}
 	return workers
 }

@@ -55,19 +55,19 @@ func replayChanges(
 
 	have.manifests = map[string]foundManifest{}
 	for i, p := range partitions {
-		files := slices.Grow(p.files, len(p.kept))
+		files := slices.Grow(want.partitions[i].files(), len(p.kept))
 		for _, path := range p.kept {
 			files = append(files, deltalog.File{Path: path})
 			have.copies.Keep(path)
 		}
-		want.partitions[i].files = files
+		want.partitions[i].fileSet = filesOf(files)
 		if p.before != nil {
 			have.manifests[p.path] = foundManifest{p.before.ETag, describeDifference(p.before.Compare(files))}
 		}
 	}
 	want.partitions = slices.DeleteFunc(
 		want.partitions,
-		func(p partition) bool { return len(p.files) == 0 && p.name != "" },
+		func(p partition) bool { return p.count == 0 && p.name != "" },
 	)
 	return nil
 }
@@ -79,7 +79,7 @@ func groupChanges(e entry.Entry, columns []string, changes []deltalog.FileChange
 		if change.Unplaced {
 			return nil, plan.NeedFull("a remove does not say its partition")
 		}
-		p := newPartition(columns, change.Partition, nil)
+		p := newPartition(columns, change.Partition)
 		if byPath[p.path] == nil {
 			if valueProblem(e, p) != "" {
 				return nil, plan.NeedFull("a partition value cannot be published")
@@ -181,7 +181,7 @@ func (p *touched) replay(mapper *materialize.Mapper, copies *materialize.Copies)
 			return plan.NeedFull("%s does not list the removed file %s", p.path, change.Path)
 		}
 	}
-	p.files = slices.Collect(maps.Values(added))
+	p.fileSet = filesOf(slices.Collect(maps.Values(added)))
 	p.kept = slices.AppendSeq(p.kept, maps.Keys(originals))
 	p.kept = slices.AppendSeq(p.kept, maps.Values(copied))
 	return nil

@@ -107,7 +107,7 @@ func (p publisher) Full(ctx context.Context, c publish.Comparison) (*publish.Upd
 func (p publisher) Withdraw(ctx context.Context, table *catalogtable.Change) (*publish.Update, error) {
 	want := &desired{table: table, whyGone: "the table is withdrawn"}
 	if table.Current != nil && len(table.Current.PartitionKeys) == 0 {
-		want.partitions = []partition{newPartition(nil, nil, nil)}
+		want.partitions = []partition{newPartition(nil, nil)}
 	}
 	have, err := observe(ctx, p.job, p.tree, table.Current)
 	if err != nil {
