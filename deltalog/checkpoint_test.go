@@ -42,6 +42,7 @@ func TestADamagedCheckpointIsPassedOverOrAnError(t *testing.T) {
 				f, urls := checkpointed(t, layout)
 				url := urls[len(urls)-1]
 				harm(f, url)
+				f.checkPacked(deltalog.Latest)
 				s := f.checkModel(deltalog.Latest)
 				equal(t, "checkpoint", s.Checkpoint, -1)
 				if len(s.Warnings) != 1 || !strings.Contains(s.Warnings[0], strings.TrimPrefix(url, root+"/")) {

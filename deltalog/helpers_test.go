@@ -99,7 +99,6 @@ func (f *fixture) changes(from deltalog.Head) (*deltalog.Changes, error) {
 // checkModel holds a version against the model, whose values must be canonical.
 func (f *fixture) checkModel(version int64) *deltalog.Snapshot {
 	f.t.Helper()
-	f.checkPacked(version)
 	s := f.snapshot(version, everything)
 	if version == deltalog.Latest {
 		version = f.Version()

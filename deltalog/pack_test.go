@@ -6,12 +6,14 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/deltasync/deltasync/internal/testkit/seeded"
 )
 
 func TestAPackGivesBackWhatItTook(t *testing.T) {
 	uuid := rapid.StringMatching(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{11}[0-9a-fAg/]`)
 	piece := rapid.OneOf(uuid, rapid.SampledFrom([]string{"a/", "aa", "part-0", "-", ".parquet"}), rapid.String())
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		var p pack
 		var path splitPath
 		var want []File

@@ -11,6 +11,7 @@ import (
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/testkit/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/seeded"
 )
 
 var awkwardValues = []string{"", "a", "a b", "a/b", "a%b", "a%20b", "a+b", "a=b", "a#b", "é", `"\`}
@@ -85,7 +86,7 @@ func (h *history) checkpoint() {
 
 func TestRandomHistoriesEqualTheModel(t *testing.T) {
 	t.Parallel()
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		h := newHistory(t)
 		readable := []int64{0}
 		for range 1 + h.pick("commits", 10) {
@@ -108,6 +109,7 @@ func TestRandomHistoriesEqualTheModel(t *testing.T) {
 			}
 		}
 		for _, version := range append(readable, deltalog.Latest) {
+			h.checkPacked(version)
 			s := h.checkModel(version)
 			equal(t, "warnings", s.Warnings, nil)
 			equal(t, "description", s.Metadata.Description, h.Definition(s.Version).Description)
@@ -136,7 +138,7 @@ func (h *history) checkTombstones(s *deltalog.Snapshot) {
 
 func TestSnapshotPlusChangesIsTheLaterSnapshot(t *testing.T) {
 	t.Parallel()
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		h := newHistory(t)
 		for range 1 + h.pick("commits", 8) {
 			if h.commit(); h.pick("checkpoint", 6) == 5 {

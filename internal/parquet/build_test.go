@@ -11,6 +11,8 @@ import (
 	library "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 	"pgregory.net/rapid"
+
+	"github.com/deltasync/deltasync/internal/testkit/seeded"
 )
 
 type builtRow struct {
@@ -110,7 +112,7 @@ func TestAnotherReaderReadsWhatIsBuilt(t *testing.T) {
 		}
 		return row
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		groupRows := rapid.IntRange(1, 20).Draw(t, "rows of a group")
 		checkBuilt(t, rapid.SliceOfN(sparse, 0, 40).Draw(t, "rows"), func(row int) bool { return row%groupRows == 0 })
 	})

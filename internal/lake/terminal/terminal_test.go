@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/deltasync/deltasync/internal/testkit/seeded"
 )
 
 func printed(t *testing.T, colour bool, print func(*Writer)) string {
@@ -42,7 +44,7 @@ func TestEscape(t *testing.T) {
 
 func TestJSONIsHarmlessAndLosesNothing(t *testing.T) {
 	awkward := rapid.OneOf(rapid.Rune(), rapid.RuneFrom([]rune("\\\"\n\x1b\x7f\u0085\u009b\u202e\u2069<")))
-	rapid.Check(t, func(r *rapid.T) {
+	seeded.Check(t, func(r *rapid.T) {
 		text := rapid.StringOf(awkward).Draw(r, "text")
 		document := printed(t, true, func(w *Writer) {
 			if err := w.JSON(text); err != nil {
