@@ -34,7 +34,7 @@ func main() {
 }
 
 func allChecks() []check {
-	return slices.Concat(s3Checks, glueChecks, readingChecks(), symlinkChecks, ddlChecks, dropChecks)
+	return slices.Concat(s3Checks, glueChecks, readingChecks(), symlinkChecks, ddlChecks, dropChecks, icebergChecks)
 }
 
 // run returns the exit code. The end of ctx is an interrupt, after which it still cleans up.

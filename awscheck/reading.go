@@ -16,8 +16,9 @@ type reading struct {
 }
 
 var (
-	ourFormats = []ddl.Format{ddl.Symlink}
-	allFormats = []ddl.Format{ddl.Symlink, ddl.Native}
+	// ourFormats are those in which deltasync, and not Athena, reads the log.
+	ourFormats = []ddl.Format{ddl.Symlink, ddl.Iceberg}
+	allFormats = []ddl.Format{ddl.Symlink, ddl.Native, ddl.Iceberg}
 )
 
 // seconds spells a timestamp in the same way with and without a zone, and at any precision.

@@ -20,6 +20,7 @@ UNTRUE_HERE = {
     "symlink/float-filter",
     "ddl/boolean-drop",
     "ddl/locations",
+    "iceberg/bare-version",
 }
 
 
@@ -46,7 +47,7 @@ def test_aws_test_tries_every_claim(start):
     printed, messages = make.communicate()
     print(printed, messages)
     results = {name: word for word, name in re.findall(r"^  (\w+) +(\w+/\S+)", printed, re.MULTILINE)}
-    assert {name.partition("/")[0] for name in results} == {"s3", "glue", "ddl", "symlink", "native"}
+    assert {name.partition("/")[0] for name in results} == {"s3", "glue", "ddl", "symlink", "native", "iceberg"}
     assert {name: word for name, word in results.items() if word not in ("ok", "yes")} == dict.fromkeys(
         UNTRUE_HERE, "no"
     )
