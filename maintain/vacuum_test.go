@@ -169,12 +169,14 @@ func TestVacuumSparesIcebergSnapshotsThatItCannotExpire(t *testing.T) {
 		o.publish(iceberg)
 		o.overwrite(2)
 		o.publish(iceberg)
-		result, err := o.vacuum(hookstore.Store{Store: o.store, Hook: func(r hookstore.Request, send func() error) error {
-			if r.Verb == "put" {
-				return errors.New("denied")
-			}
-			return send()
-		}})
+		result, err := o.vacuum(
+			hookstore.Store{Store: o.store, Hook: func(r hookstore.Request, send func() error) error {
+				if r.Verb == "put" {
+					return errors.New("denied")
+				}
+				return send()
+			}},
+		)
 		if err != nil || !slices.Equal(o.dataFiles(), []string{"0", "1", "2"}) || len(result.Warnings) != 1 {
 			o.t.Errorf("got %+v and %v, with the files %v", result, err, o.dataFiles())
 		}
@@ -204,7 +206,8 @@ func TestVacuumRefusesWhatItCannotTell(t *testing.T) {
 				o.Put(url, []byte(content))
 			}
 			_, err := o.vacuum(o.store)
-			if refusal, ok := errors.AsType[*sync.Refusal](err); !ok || refusal.Cause != cause || len(o.dataFiles()) != 2 {
+			if refusal, ok := errors.AsType[*sync.Refusal](err); !ok || refusal.Cause != cause ||
+				len(o.dataFiles()) != 2 {
 				o.t.Errorf("got %v and the files %v, want a refusal for %s", err, o.dataFiles(), cause)
 			}
 		})
@@ -220,12 +223,14 @@ func TestVacuumWithEachRequestFailing(t *testing.T) {
 			o.publish(sync.Options{})
 			o.overwrite(2)
 			var requests atomic.Int64
-			_, err := o.vacuum(hookstore.Store{Store: o.store, Hook: func(_ hookstore.Request, send func() error) error {
-				if requests.Add(1) == failing {
-					return broken
-				}
-				return send()
-			}})
+			_, err := o.vacuum(
+				hookstore.Store{Store: o.store, Hook: func(_ hookstore.Request, send func() error) error {
+					if requests.Add(1) == failing {
+						return broken
+					}
+					return send()
+				}},
+			)
 			reached = requests.Load() >= failing
 			if isDone := len(o.dataFiles()) == 3; err == nil && !isDone || err != nil && !errors.Is(err, broken) {
 				o.t.Errorf("request %d failed: got %v and the files %v", failing, err, o.dataFiles())
@@ -251,7 +256,8 @@ func TestVacuumInPiecesThatFitADeadline(t *testing.T) {
 			defer cancel()
 			return (&maintain.Maintainer{Store: slow}).Vacuum(ctx, o.Root, maintain.VacuumOptions{})
 		}
-		if _, err := within(time.Second); !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, sync.ErrUnfinished) {
+		if _, err := within(time.Second); !errors.Is(err, context.DeadlineExceeded) ||
+			errors.Is(err, sync.ErrUnfinished) {
 			o.t.Errorf("with no time for a batch, got %v", err)
 		}
 		for range 2 {

@@ -52,7 +52,8 @@ func (p *Plan) checkStateless(names []string, listed paths) error {
 		hasCopies := slices.ContainsFunc(listed, func(path string) bool { return strings.HasPrefix(path, folder) })
 		if hasCopies && p.folder.hasUnheld() {
 			reason := fmt.Sprintf("%s has lost its state, so the files behind its copies are not known", name)
-			return p.table.Refuse(upkeep.LostState, reason, "sync it again, with --version if it is a pin, or unpublish it")
+			const remedy = "sync it again, with --version if it is a pin, or unpublish it"
+			return p.table.Refuse(upkeep.LostState, reason, remedy)
 		}
 	}
 	return nil
