@@ -1,0 +1,237 @@
+"""What optimize writes, Spark, delta-rs and Trino read, filter and go on writing to."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from deltalake import QueryBuilder
+from deltalake.exceptions import CommitFailedError
+
+from harness.engine import comparable
+from harness.lake import product_environment
+
+REFUSED = 3
+NATIVE = ("--format", "native", "--table", "native")
+LONG = "é" * 32
+START = datetime(2024, 1, 1, tzinfo=UTC)
+
+
+def optimize(table, *flags):
+    [result] = json.loads(table.lake.run("optimize", table.url, "--json", *flags).stdout)["results"]
+    return result["optimize"]
+
+
+def optimize_beside_spark(table):
+    """Optimizes on S3, and hands the new files to Spark, whose table is a local folder."""
+    result = optimize(table, "--writers-stopped")
+    for path in [*result["added"]["paths"], f"_delta_log/{result['committed']:020}.json"]:
+        (table.folder / path).write_bytes(table.read(path))
+    assert "skipped" not in result
+    assert optimize(table, "--writers-stopped")["removed"]["count"] == 0
+    return result
+
+
+def by_pyarrow(table, condition):
+    """This reader of delta-rs has its own way with statistics."""
+    return table.delta().to_pyarrow_dataset().to_table(filter=condition)["id"].to_pylist()
+
+
+def download(table):
+    for name in table.objects():
+        (table.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (table.folder / name).write_bytes(table.read(name))
+
+
+def extremes(ids):
+    """Rows whose greatest and least values are those that statistics cannot hold exactly."""
+    return {
+        "id": pa.array(ids, pa.int64()),
+        "part": ["a b%" for _ in ids],
+        "text": [LONG + "\N{GRINNING FACE}" * i for i in ids],
+        "ts": [START + timedelta(microseconds=i * 111) for i in ids],
+        "day": [date(2024, 1, 1 + i) for i in ids],
+        "big": pa.array([Decimal(f"12345678901234567890.00000000{i}") for i in ids], pa.decimal128(38, 9)),
+        "single": pa.array([i / 10 for i in ids], pa.float32()),
+        "raw": [bytes([i]) for i in ids],
+        "until": [datetime.max.replace(tzinfo=UTC) if i == 2 else START for i in ids],
+        "flag": [i == 7 for i in ids],
+        "s": [None if i == 3 else {"n": -i} for i in ids],
+        "list": [None if i == 4 else [i, None][: i % 3] for i in ids],
+    }
+
+
+CONDITIONS = {
+    "id >= 7": [7],
+    "id < 1": [0],
+    f"text > '{LONG}" + "\N{GRINNING FACE}" * 6 + "'": [7],
+    f"text = '{LONG}'": [0],
+    "ts > TIMESTAMP '2024-01-01 00:00:00.000500+00:00'": [5, 6, 7],
+    "day = DATE '2024-01-08'": [7],
+    "big >= CAST('12345678901234567890.000000007' AS DECIMAL(38, 9))": [7],
+    "single >= CAST(0.7 AS REAL)": [7],
+    "flag": [7],
+    "s.n <= -7": [7],
+    "s.n IS NULL": [3],
+    "list IS NULL": [4],
+}
+
+
+def test_every_engine_filters_and_writes_on(spark_table):
+    table = spark_table
+    for ids in ([0, 1, 2], [3, 4], [5, 6, 7]):
+        table.append(extremes(ids), partition_by=["part"])
+    before = table.delta().to_pyarrow_table()
+    table.run("sync")
+    table.run("sync", *NATIVE)
+
+    result = optimize(table)
+
+    [path] = result["added"]["paths"]
+    assert list(table.manifests().values()) == [[f"{table.url}/{path}"]], "what is published follows"
+    assert comparable(table.delta().to_pyarrow_table().to_pylist()) == comparable(before.to_pylist())
+    assert table.delta().to_pyarrow_table()["id"].to_pylist() == list(range(8)), "rows keep their order"
+    download(table)
+
+    def by_trino(name):
+        return lambda sql: table.lake.trino.query(sql.replace("$t", name))
+
+    def by_spark(sql):
+        return table.spark.sql(sql.replace("$t", f"delta.`{table.url}`")).collect()
+
+    def by_delta_rs(sql):
+        rows = QueryBuilder().register("t", table.delta()).execute(sql.replace("$t", "t")).read_all()
+        return pa.table(rows).to_pylist()
+
+    native = f'delta."{table.database}".native'
+    every_condition = " UNION ALL ".join(f"SELECT {n} AS n, id FROM $t WHERE {c}" for n, c in enumerate(CONDITIONS))
+    for engine, query in {"delta-rs": by_delta_rs, "Spark": by_spark, "Trino": by_trino(native)}.items():
+        rows = query(every_condition)
+        found = {c: sorted(row["id"] for row in rows if row["n"] == n) for n, c in enumerate(CONDITIONS)}
+        assert found == CONDITIONS, engine
+    for name, [value] in pa.table(extremes([7])).drop_columns(["s", "list"]).to_pydict().items():
+        assert 7 in by_pyarrow(table, pc.field(name) == pa.scalar(value, before[name].type)), name
+    assert by_spark("SELECT max(id) AS id, min(day) AS day FROM $t")[0].asDict() == {"id": 7, "day": START.date()}
+
+    table.delta().delete("id = 7")
+    table.delta().create_checkpoint()
+    by_trino(native)("INSERT INTO $t (id, part, day, ts) VALUES (8, 'a b%', current_date, current_timestamp(3))")
+    assert optimize(table, "--writers-stopped")["removed"]["count"] == 2
+    by_trino(native)("DELETE FROM $t WHERE id = 0")
+    assert sorted(row["id"] for row in by_delta_rs("SELECT id FROM $t")) == [1, 2, 3, 4, 5, 6, 8]
+
+
+def test_nan_hides_no_row(spark_table):
+    table = spark_table
+    table.append({"id": [1, 2], "f": [1.0, float("nan")]})
+    table.append({"id": [3], "f": [3.0]})
+    optimize(table)
+    download(table)
+    assert by_pyarrow(table, pc.field("f") == 3.0) == [3]
+    assert [row.id for row in table.spark.sql(f"SELECT id FROM delta.`{table.url}` WHERE f > 9").collect()] == [2]
+    table.run("sync", *NATIVE)
+    assert table.lake.trino.query(f"SELECT id FROM delta.{table.database}.native WHERE f = 3") == [{"id": 3}]
+
+
+COLUMNS = """id INT, price INT, day DATE, secret STRING, at TIMESTAMP, small DECIMAL(5, 2),
+    s STRUCT<a: INT, gone: STRING, deep: ARRAY<STRUCT<x: FLOAT>>>, m MAP<STRING, ARRAY<INT>>, part STRING"""
+ROWS = """SELECT id, id * 7, date_add(DATE'2024-01-01', int(id)), concat('secret-', id),
+    timestamp_micros(1700000000123456 + id * 1000001), id / -4,
+    if(id % 5 = 0, NULL, (id, 'secret-nested', if(id % 3 = 0, array(), array(named_struct('x', id / 3), NULL)))),
+    if(id % 4 = 0, NULL, map('k', array(id, NULL), 'none', NULL)), char(97 + id % 2) FROM range(24)"""
+
+
+def test_vectors_mapping_and_widening(spark_table):
+    table = spark_table
+    table.sql(
+        f"""CREATE TABLE $t ({COLUMNS}) USING delta PARTITIONED BY (part) TBLPROPERTIES (
+            'delta.enableDeletionVectors' = 'true', 'delta.enableTypeWidening' = 'true',
+            'delta.enableInCommitTimestamps' = 'true', 'delta.columnMapping.mode' = 'id')""",
+        f"INSERT INTO $t {ROWS}",
+        "DELETE FROM $t WHERE id IN (0, 6, 23)",
+        "ALTER TABLE $t DROP COLUMNS (secret, s.gone)",
+        "ALTER TABLE $t ADD COLUMNS (s.added STRING, v VARIANT)",
+        "ALTER TABLE $t ALTER COLUMN price TYPE DECIMAL(25, 2)",
+        "ALTER TABLE $t ALTER COLUMN day TYPE TIMESTAMP_NTZ",
+        "ALTER TABLE $t ALTER COLUMN s.deep.element.x TYPE DOUBLE",
+        """INSERT INTO $t (id, price, v, part) VALUES (100, 1e20, parse_json('{"a": [1]}'), 'a')""",
+    )
+
+    def rows(condition="true"):
+        query = f"SELECT * EXCEPT (v), to_json(v) AS v FROM delta.`{table.url}` WHERE {condition}"
+        return comparable(row.asDict(recursive=True) for row in table.spark.sql(query).collect())
+
+    before = rows()
+    assert "Apache-Spark/" in table.lake.run("optimize", table.url, expect=REFUSED).stderr
+
+    result = optimize_beside_spark(table)
+
+    assert (result["vectorsPurged"], result["rowsPurged"]) == (2, 3)
+    assert rows() == before
+    assert not any(b"secret" in table.read(path) for path in result["added"]["paths"])
+    edges = "price >= 1e20 OR s.a <= 1 OR at > timestamp_micros(1700000022123477) OR day = '2024-01-03'"
+    assert sorted(row["id"] for row in rows(edges)) == [1, 2, 22, 100]
+    table.sql("DELETE FROM $t WHERE id = 22")
+    assert rows() == [row for row in before if row["id"] != 22]
+
+
+@pytest.fixture
+def calendar(spark_session):
+    keys = [f"spark.sql.parquet.{name}RebaseModeInWrite" for name in ("datetime", "int96")]
+    yield lambda *modes: [spark_session.conf.set(key, mode) for key, mode in zip(keys, modes, strict=True)]
+    for key in keys:
+        spark_session.conf.unset(key)
+
+
+def test_old_dates_keep_their_calendar(spark_table, calendar):
+    table = spark_table
+    table.sql("CREATE TABLE $t (id BIGINT, day DATE, at TIMESTAMP) USING delta")
+    for modes in (("LEGACY", "LEGACY"), ("CORRECTED", "LEGACY"), ("CORRECTED", "CORRECTED")):
+        calendar(*modes)
+        table.sql("INSERT INTO $t SELECT id, DATE'1000-03-01', TIMESTAMP'1000-03-01 01:02:03' FROM range(0, 2, 1, 2)")
+
+    result = optimize_beside_spark(table)
+
+    assert (result["removed"]["count"], result["added"]["count"]) == (6, 3)
+    query = f"SELECT id FROM delta.`{table.url}` WHERE day = '1000-03-01' AND at = '1000-03-01 01:02:03'"
+    assert len(table.spark.sql(query).collect()) == 6
+
+
+def test_race_with_appends_and_deletes(table):
+    """Each delete aims at a file that optimize is merging or has just merged."""
+    live = set()
+
+    def append(first):
+        ids = list(range(first, first + 6))
+        table.append({"id": ids, "part": [i % 3 for i in ids]}, partition_by=["part"])
+        live.update(ids)
+
+    def write():
+        for first in range(12, 90, 6):
+            append(first)
+            while first - 7 in live:
+                try:
+                    table.delta().delete(f"id = {first - 7}")
+                    live.remove(first - 7)
+                except CommitFailedError:
+                    pass  # Our commit took its file first, so it tries again on the new one.
+
+    append(0)
+    append(6)
+    with ThreadPoolExecutor() as pool:
+        writer = pool.submit(write)
+        while not writer.done():
+            command = [table.lake.cli, "optimize", table.url]
+            done = subprocess.run(command, env=product_environment(), capture_output=True, text=True, check=False)
+            assert done.returncode == 0 or "another writer changed the table" in done.stderr
+        writer.result()
+    commits = [commit["operation"] for commit in table.delta().history()]
+    assert "OPTIMIZE" in commits[commits.index("DELETE") :], "optimize committed among the writer's commits"
+    assert sorted(row["id"] for row in table.written()) == sorted(live)
+    optimize(table)
+    assert sorted(row["id"] for row in table.written()) == sorted(live)
+    assert len(table.delta().file_uris()) == 3
