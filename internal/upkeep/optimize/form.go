@@ -62,6 +62,9 @@ func formOf(schema deltalog.Schema, file *parquet.File) (_ *form, err error) {
 		return nil, err
 	}
 	b.schema.Name, b.schema.Optional = "table", false
+	for _, column := range b.schema.Children {
+		column.Optional = true // A file may lack a whole column.
+	}
 	b.key = "usual;" + b.oddities.String()
 	return &b.form, nil
 }
@@ -126,7 +129,8 @@ func (b *formBuilder) fields(fields []deltalog.Field, stored *parquet.Node) (nod
 		if err != nil {
 			return nil, err
 		}
-		n.Name, n.ID = field.PhysicalName, field.ID
+		// PyArrow cannot read a NOT NULL field that is stored as optional, where its struct is null.
+		n.Name, n.ID, n.Optional = field.PhysicalName, field.ID, field.Nullable
 		nodes = append(nodes, n)
 	}
 	if len(nodes) == 0 {

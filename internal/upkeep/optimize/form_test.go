@@ -120,3 +120,20 @@ func TestFileWithoutIDsIsNotTakenForNulls(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 }
+
+func TestFileThatBreaksNotNullIsLeft(t *testing.T) {
+	const fields = `{"type":"struct","fields":[{"name":"a","type":"long","nullable":false,"metadata":{}}]}`
+	tb := newTable(t, deltatest.Definition{Columns: deltatest.Columns("s " + fields)})
+	add := func(field string, v parquet.Value) {
+		s := parquet.Optional(parquet.Group{field: parquet.Optional(parquet.Int(64))})
+		tb.add("", write(t, parquet.Group{"s": s}, []parquet.Row{{v}}))
+	}
+	add("a", parquet.Int64Value(1).Level(0, 2, 0))
+	add("a", parquet.Value{}.Level(0, 1, 0))
+	add("b", parquet.Int64Value(3).Level(0, 2, 0))
+	add("a", parquet.Value{}.Level(0, 0, 0))
+	r := tb.optimize(stopped)
+	if !slices.Equal(r.Removed.Paths, []string{"f0001.parquet", "f0004.parquet"}) || len(r.Skipped) != 2 {
+		t.Errorf("got %+v", r)
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/internal/upkeep"
+	"github.com/deltasync/deltasync/storage"
 )
 
 var (
@@ -54,7 +55,7 @@ func (m *merger) write(ctx context.Context, q *queue) (*bin, error) {
 	first := q.ready[0].add
 	name := m.newPath(first)
 	f := &filling{merger: m, bin: &bin{}, queue: q, form: q.ready[0].form, marks: map[string]string{}}
-	err = m.Store.Upload(ctx, deltalog.URL(m.Root, name), func(w io.Writer) error { return f.fill(ctx, w) })
+	err = m.upload(ctx, deltalog.URL(m.Root, name), func(w io.Writer) error { return f.fill(ctx, w) })
 	if errors.Is(err, errNoRows) {
 		return f.bin, nil
 	}
@@ -77,6 +78,15 @@ func (m *merger) write(ctx context.Context, q *queue) (*bin, error) {
 		ModificationTime: time.Now().UnixMilli(), Stats: m.stats.encode(f.form, f.summary),
 	}
 	return f.bin, nil
+}
+
+// upload has a file's name reach a local disk before the commit that names it does, as only UploadNew
+// promises. On S3 its condition would only turn a lost reply into a failure.
+func (m *merger) upload(ctx context.Context, url string, write func(io.Writer) error) error {
+	if storage.IsLocal(url) {
+		return storage.UploadNew(ctx, m.Store, url, write)
+	}
+	return m.Store.Upload(ctx, url, write)
 }
 
 // newPath lies beside a file of the partition, unless that is outside the table.

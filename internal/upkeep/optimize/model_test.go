@@ -131,6 +131,8 @@ type column struct {
 	leaf     leafType
 	distinct uint32
 	children []*column
+	// notNull is a field that the table declares so. A file may still store it as optional.
+	notNull bool
 
 	absent, required, bare bool
 	form                   int
@@ -165,7 +167,9 @@ func (g *generator) column(depth int) *column {
 	default:
 		c.kind = "struct"
 		for range 1 + g.IntN(3) {
-			c.children = append(c.children, g.column(depth-1))
+			field := g.column(depth - 1)
+			field.notNull = g.IntN(4) == 0
+			c.children = append(c.children, field)
 		}
 	}
 	return c
@@ -190,15 +194,25 @@ func (g *generator) stored(c *column) *column {
 	case "struct":
 		kept := pick(g, s.children...)
 		for _, child := range s.children {
-			child.absent = child != kept && g.IntN(4) == 0
+			child.absent = child != kept && !child.notNull && g.IntN(4) == 0
 		}
 	}
 	return &s
 }
 
+// merged is how a merged file holds a column.
+func (c *column) merged() *column {
+	m := *c
+	m.required, m.children = c.required || c.notNull, nil
+	for _, child := range c.children {
+		m.children = append(m.children, child.merged())
+	}
+	return &m
+}
+
 func (g *generator) datum(c *column) (d datum) {
 	switch {
-	case c.absent || !c.required && g.IntN(4) == 0:
+	case c.absent || !c.required && !c.notNull && g.IntN(4) == 0:
 		d.null = true
 	case c.kind == "":
 		d.n = int32(g.Uint32N(c.distinct) * 0x9E3779B9)
@@ -237,7 +251,8 @@ func (c *column) deltaType(mapped bool) string {
 			name = "now " + name
 			metadata = fmt.Sprintf(`"delta.columnMapping.id":%d,"delta.columnMapping.physicalName":%q`, f.id, f.name)
 		}
-		fields = append(fields, fmt.Sprintf(`{"name":%q,"type":%s,"nullable":true,"metadata":{%s}}`, name, f.deltaType(mapped), metadata))
+		const field = `{"name":%q,"type":%s,"nullable":%t,"metadata":{%s}}`
+		fields = append(fields, fmt.Sprintf(field, name, f.deltaType(mapped), !f.notNull, metadata))
 	}
 	return `{"type":"struct","fields":[` + strings.Join(fields, ",") + `]}`
 }

@@ -87,10 +87,8 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 		return nil, err
 	}
 	if err := m.discard(ctx, c.bins); err != nil {
-		result.Warnings = append(
-			result.Warnings,
-			fmt.Sprintf("files that were not committed are left for a vacuum: %v", err),
-		)
+		warning := fmt.Sprintf("files that were not committed are left for a vacuum: %v", err)
+		result.Warnings = append(result.Warnings, warning)
 	}
 	result.count(c.bins)
 	result.Remaining, result.OutOfTime = plan.postponed+r.unfinished+c.voided, r.unfinished > 0

@@ -95,6 +95,18 @@ func TestPartitionsThatReadersTellApartStayApart(t *testing.T) {
 	}
 }
 
+// The protocol reads an empty value as null, and delta-rs as the empty string.
+func TestNullPartitionStaysApartFromTheEmptyString(t *testing.T) {
+	tb := newTable(t, deltatest.Definition{Columns: deltatest.Columns("id long", "p string"), PartitionBy: []string{"p"}})
+	for id, value := range []string{`""`, `null`, `""`, `null`} {
+		const add = `{"add":{"path":%q,"partitionValues":{"p":%s},"size":%d}}`
+		f := tb.put("", idFile(t, int64(id)))
+		tb.Commit(deltatest.Raw(fmt.Sprintf(add, f.Path, value, f.Size)))
+	}
+	tb.optimize(stopped)
+	tb.mustHave("[0 2]", "[1 3]")
+}
+
 // Files shrink in a merge, or grow, and the result must settle either way.
 func TestTargetSize(t *testing.T) {
 	for seed := range uint64(20) {

@@ -157,12 +157,12 @@ var zonePattern = regexp.MustCompile(`:.*[Z+\-UG]`)
 func partitionKey(a *deltalog.Add, columns []deltalog.Field) string {
 	var key strings.Builder
 	for i, column := range columns {
-		logged, _ := a.PartitionValues.Get(column.PhysicalName)
+		logged, isSet := a.PartitionValues.Get(column.PhysicalName)
 		key.WriteString(a.Partition[i] + "\xff") // No UTF-8 has that byte.
 		switch column.Type.Kind {
 		case deltalog.String, deltalog.Binary:
-			// Readers differ on Hive's name for null, and on escaped bytes.
-			key.WriteString(logged + "\xff")
+			// Readers differ on the empty string, on Hive's name for null, and on escaped bytes.
+			fmt.Fprintf(&key, "%t %s\xff", isSet, logged)
 		case deltalog.Timestamp:
 			// Spark reads a time without a zone in that of its session.
 			fmt.Fprint(&key, zonePattern.MatchString(logged), "\xff")

@@ -55,7 +55,7 @@ func randomTable(t *testing.T, g *generator) {
 	}
 	for _, a := range live {
 		file := tb.file(a.Path)
-		for i, want := range schema.stripes(kept...) {
+		for i, want := range schema.merged().stripes(kept...) {
 			if got := readColumn(t, file, i); !slices.EqualFunc(got, want, sameEntry) {
 				t.Fatalf("column %v is\n%.20v, want\n%.20v", file.Schema().Columns()[i], got, want)
 			}

@@ -55,10 +55,8 @@ func tokenize(text string) (tokens []token, _ error) {
 		case length == 0 && strings.ContainsAny(text[:1], "'\"`"):
 			return nil, fmt.Errorf("the quote at %.40q is not closed", text)
 		case length == 0:
-			return nil, fmt.Errorf(
-				"%.40q is no column, operator or value; write text in straight quotes, as in 'eu'",
-				text,
-			)
+			const remedy = "write text in straight quotes, as in 'eu'"
+			return nil, fmt.Errorf("%.40q is no column, operator or value; %s", text, remedy)
 		}
 		tokens, text = append(tokens, next), strings.TrimSpace(text[length:])
 	}
