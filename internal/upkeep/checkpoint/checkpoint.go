@@ -104,11 +104,8 @@ func (r *run) checkpoint(ctx context.Context) error {
 	case commits == 0:
 		return r.adopt(ctx)
 	case commits < int64(r.MinCommits):
-		r.result.Skipped = fmt.Sprintf(
-			"a checkpoint is due after %d commits, and there have been %d",
-			r.MinCommits,
-			commits,
-		)
+		const notDue = "a checkpoint is due after %d commits, and there have been %d"
+		r.result.Skipped = fmt.Sprintf(notDue, r.MinCommits, commits)
 		return nil
 	case version < r.protected:
 		r.result.Skipped = fmt.Sprintf("%s forbids one before version %d", protectionProperty, r.protected)
@@ -136,6 +133,9 @@ func (r *run) rehearse(ctx context.Context) error {
 }
 
 func (r *run) write(ctx context.Context) error {
+	if err := r.dropChecksum(ctx, r.name); err != nil {
+		return err
+	}
 	var written *summary
 	var size int64
 	err := storage.UploadNew(ctx, r.Store, r.LogURL(r.name), func(w io.Writer) (err error) {
@@ -231,11 +231,8 @@ func (r *run) adopt(ctx context.Context) error {
 	read, err := r.readThrough(ctx, version)
 	if errors.Is(err, deltalog.ErrDamaged) {
 		reason := fmt.Sprintf("%s%s is damaged", logFolder, r.name)
-		return r.Refuse(
-			upkeep.DamagedLog,
-			reason,
-			"delete it if the log still has the commits before it, or restore it",
-		)
+		const remedy = "delete it if the log still has the commits before it, or restore it"
+		return r.Refuse(upkeep.DamagedLog, reason, remedy)
 	}
 	if err != nil || hinted.Version >= version {
 		return err

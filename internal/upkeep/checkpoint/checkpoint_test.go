@@ -375,10 +375,11 @@ func TestNothingIsWrittenIntoATableThatReplacedOurs(t *testing.T) {
 	})
 }
 
-func TestHadoopsChecksumOfTheOldHintGoes(t *testing.T) {
+func TestHadoopsChecksumsOfEarlierFilesGo(t *testing.T) {
 	with(t, defined(), func(f *fixture) {
 		f.Table = deltatest.Create(t, f.store, "file:///t", defined())
 		f.Put(f.URL("._last_checkpoint.crc"), []byte("crc"))
+		f.Put(f.URL(".00000000000000000000.checkpoint.parquet.crc"), []byte("crc"))
 		f.run()
 		equal(t, "log", f.names(), []string{"0.checkpoint.parquet", "0.json", "_last_checkpoint"})
 	})

@@ -64,11 +64,8 @@ func (r *run) putHint(ctx context.Context, h hint) error {
 	if err != nil || old.Version > h.Version {
 		return err
 	}
-	if storage.IsLocal(r.Root) {
-		// Hadoop would hold the new content against its checksum of the old.
-		if err := r.Store.Delete(ctx, []storage.Info{{URL: r.LogURL("." + hintName + ".crc")}}); err != nil {
-			return err
-		}
+	if err := r.dropChecksum(ctx, hintName); err != nil {
+		return err
 	}
 	text, _ := json.Marshal(h) // Numbers cannot fail.
 	_, err = r.Store.Put(ctx, r.LogURL(hintName), append(text, '\n'), old.unchanged)

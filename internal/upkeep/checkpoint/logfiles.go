@@ -35,6 +35,14 @@ var patterns = [kinds]*regexp.Regexp{
 // hadoopChecksum matches what Spark writes beside each file on a local disk.
 var hadoopChecksum = regexp.MustCompile(`^(.*/)?\.([^/]+)\.crc$`)
 
+// dropChecksum precedes a write, which Hadoop would hold against its checksum of an earlier file of that name.
+func (r *run) dropChecksum(ctx context.Context, name string) error {
+	if !storage.IsLocal(r.Root) {
+		return nil
+	}
+	return r.Store.Delete(ctx, []storage.Info{{URL: r.LogURL("." + name + ".crc")}})
+}
+
 // logFile is a file of the log whose name we know.
 type logFile struct {
 	storage.Info

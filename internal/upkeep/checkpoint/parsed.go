@@ -3,19 +3,12 @@ package checkpoint
 import (
 	"context"
 	"fmt"
-	"strings"
-	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/internal/upkeep"
 )
-
-// Before these, Spark's calendars differ, and it fails on a bound whose file does not say which it uses.
-var firstSure = map[deltalog.Kind]string{deltalog.Date: "1583", deltalog.Timestamp: "1901"}
 
 // statistic is a place in a file's statistics: an object with fields, or a value.
 type statistic struct {
@@ -24,6 +17,8 @@ type statistic struct {
 	byName map[string]*statistic
 	kind   deltalog.Kind
 	typed  typed
+	// isBound is set for a minimum or a maximum.
+	isBound bool
 	// used is set if any file has it. Only then does it get a column.
 	used   bool
 	column *parquet.Field
@@ -52,8 +47,10 @@ func perColumn(name string, columns []deltalog.Field, bounds bool) *statistic {
 			fields = append(fields, perColumn(c.PhysicalName, c.Type.Fields, bounds))
 		case !bounds:
 			fields = append(fields, value(c.PhysicalName, deltalog.Type{Kind: deltalog.Long}))
-		case primitive && kind != deltalog.Binary && kind != deltalog.Boolean:
-			fields = append(fields, value(c.PhysicalName, c.Type))
+		case primitive && kind != deltalog.Binary:
+			bound := value(c.PhysicalName, c.Type)
+			bound.isBound = true
+			fields = append(fields, bound)
 		}
 	}
 	return object(name, fields...)
@@ -67,54 +64,14 @@ func surveyStats(ctx context.Context, state *deltalog.State) (*statistic, error)
 		perColumn("maxValues", state.Schema.Data, true),
 		perColumn("nullCount", state.Schema.Data, false),
 		value("tightBounds", deltalog.Type{Kind: deltalog.Boolean}))
+	reader := statsReader{root: stats}
 	err := state.Replay(ctx, deltalog.Visitor{Add: func(a *deltalog.Add) error {
-		stats.walk(parseStats(a), func(s *statistic, _ string) { s.used = true })
+		for _, found := range reader.read(a.Stats) {
+			found.used = true
+		}
 		return nil
 	}})
 	return stats, err
-}
-
-// parseStats takes nothing from what is not JSON, where a bound may have been cut short.
-func parseStats(a *deltalog.Add) gjson.Result {
-	if !gjson.Valid(a.Stats) {
-		return gjson.Result{}
-	}
-	return gjson.Parse(a.Stats)
-}
-
-// walk visits the values that have a place, with their text.
-func (s *statistic) walk(json gjson.Result, visit func(s *statistic, text string)) {
-	if s.byName == nil {
-		if text, ok := s.text(json); ok {
-			visit(s, text)
-		}
-		return
-	}
-	if !json.IsObject() {
-		return
-	}
-	json.ForEach(func(key, inner gjson.Result) bool {
-		if field := s.byName[key.Str]; field != nil {
-			field.walk(inner, visit)
-		}
-		return true
-	})
-}
-
-// text leaves out a value of the wrong kind, such as "NaN": a wrong bound hides rows, and a missing one does not.
-func (s *statistic) text(json gjson.Result) (string, bool) {
-	switch s.kind {
-	case deltalog.String:
-		// A bound that was cut within a character decodes to another, which may be lower.
-		cut := strings.ContainsRune(json.Str, utf8.RuneError) && !strings.Contains(json.Raw, string(utf8.RuneError))
-		return json.Str, json.Type == gjson.String && !cut
-	case deltalog.Date, deltalog.Timestamp, deltalog.TimestampNTZ:
-		// With a space it is spelled like a partition value, which has no zone.
-		return json.Str, json.Type == gjson.String && json.Str >= firstSure[s.kind] && !strings.Contains(json.Str, " ")
-	case deltalog.Boolean:
-		return json.Raw, json.IsBool()
-	}
-	return json.Raw, json.Type == gjson.Number
 }
 
 func (s *statistic) anyUsed() bool {
@@ -153,19 +110,22 @@ func parsedColumns(ctx context.Context, t *upkeep.Table, action *parquet.Field) 
 	for _, field := range stats.fields {
 		field.addColumns(parsed)
 	}
+	reader := statsReader{root: stats}
 	return func(a *deltalog.Add) {
-		setPartition(a.Partition)
+		setPartition(a)
 		if a.Rows >= 0 {
 			rows.SetInt(a.Rows)
 		}
-		stats.walk(parseStats(a), func(s *statistic, text string) { s.typed.set(s.column, text) })
+		for _, found := range reader.read(a.Stats) {
+			found.typed.set(found.column, found.cell)
+		}
 	}, nil
 }
 
-func partitionColumns(t *upkeep.Table, action *parquet.Field) (func(values []string), error) {
+func partitionColumns(t *upkeep.Table, action *parquet.Field) (func(*deltalog.Add), error) {
 	columns := t.State.Schema.Partition
 	if len(columns) == 0 {
-		return func([]string) {}, nil
+		return func(*deltalog.Add) {}, nil
 	}
 	parsed := action.Struct("partitionValues_parsed")
 	types, fields := make([]typed, len(columns)), make([]*parquet.Field, len(columns))
@@ -179,11 +139,16 @@ func partitionColumns(t *upkeep.Table, action *parquet.Field) (func(values []str
 		}
 		fields[i] = parsed.Leaf(c.PhysicalName, types[i].element)
 	}
-	return func(values []string) {
+	return func(a *deltalog.Add) {
 		parsed.SetPresent()
-		for i, text := range values {
-			if text != "" {
-				types[i].set(fields[i], text)
+		for i, c := range columns {
+			text, isSet := a.Partition[i], a.Partition[i] != ""
+			if c.Type.Kind == deltalog.String {
+				// Readers differ on which strings mean null, so each must find here what the log has.
+				text, isSet = a.PartitionValues.Get(c.PhysicalName)
+			}
+			if value, ok := types[i].parse(text); ok && isSet {
+				types[i].set(fields[i], value)
 			}
 		}
 	}, nil

@@ -93,6 +93,7 @@ func TestBoundsAreExactOrAbsent(t *testing.T) {
 		{"timestamp_ntz", `"1970-01-01T00:00:01.000"`, "1000000", `"1970-01-01T00:00:01.000"`},
 		{"timestamp_ntz", `"1970-01-02"`, "86400000000", `"1970-01-02T00:00:00.000"`},
 		{"binary", `"a"`, "", ""},
+		{"boolean", `false`, "false", `false`},
 	} {
 		d := defined(asJSON + "false")
 		d.Columns = deltatest.Columns("c "+c.kind, "p string")
@@ -106,6 +107,19 @@ func TestBoundsAreExactOrAbsent(t *testing.T) {
 			equal(t, c.kind+" "+c.json, f.plainly("add.stats_parsed.minValues.c"), c.stored)
 		})
 	}
+}
+
+func TestABoundThatIsLostTakesTheFilesOthersAlong(t *testing.T) {
+	d := defined(asJSON + "false")
+	d.Columns = deltatest.Columns("id long", "day date", "p string")
+	with(t, d, func(f *fixture) {
+		const stats = `{"numRecords":1,"minValues":{"id":1,"day":%s},"maxValues":{"id":1},"nullCount":{"id":0}}`
+		f.Commit(withStats("a", fmt.Sprintf(stats, `"0001-01-01"`)), withStats("b", fmt.Sprintf(stats, `null`)))
+		adds := f.alone().Adds
+		equal(t, "an old date", adds[0].Stats, `{"numRecords":1,"nullCount":{"id":0}}`)
+		equal(t, "no date", adds[1].Stats,
+			`{"numRecords":1,"minValues":{"id":1},"maxValues":{"id":1},"nullCount":{"id":0}}`)
+	})
 }
 
 func TestNestedStatisticsOutliveAChangeOfForm(t *testing.T) {
@@ -137,7 +151,7 @@ func TestPartitionValuesAreTyped(t *testing.T) {
 	for _, c := range []struct{ kind, logged, stored string }{
 		{"integer", "007", "7"}, {"long", "", ""}, {"boolean", "TRUE", "true"}, {"double", "NaN", "NaN"},
 		{"float", "-Infinity", "-Inf"}, {"decimal(4,1)", "1.50", "15"}, {"string", " a ", " a "},
-		{"binary", "ab", "ab"},
+		{"binary", "ab", "ab"}, {"string", "__HIVE_DEFAULT_PARTITION__", "__HIVE_DEFAULT_PARTITION__"},
 		{"date", "0001-01-01", "-719162"}, {"timestamp", "1970-01-01 00:00:01.5", "1500000"},
 		{"timestamp", "1970-01-01T00:00:01.000000Z", "1000000"}, {"timestamp_ntz", "1969-12-31 23:59:59", "-1000000"},
 	} {
