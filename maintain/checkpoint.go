@@ -2,7 +2,6 @@ package maintain
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/deltasync/deltasync/internal/table/refusal"
@@ -60,10 +59,7 @@ func (m *Maintainer) pins(ctx context.Context, root string) ([]int64, error) {
 		return nil, err
 	}
 	if len(usage.Stateless) > 0 {
-		reason := fmt.Sprintf(
-			"%s has lost its state and may be a pin, so the log was not cleaned up",
-			usage.Stateless[0],
-		)
+		reason := usage.Stateless[0] + " has lost its state and may be a pin, so the log was not cleaned up"
 		return nil, refusal.New(LostState, reason, "publish that table again, or unpublish it")
 	}
 	return usage.Pins, nil

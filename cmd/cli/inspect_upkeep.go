@@ -15,8 +15,7 @@ func upkeepRows(upkeep *inspect.Upkeep) (lines fields) {
 	case small.Partitions == 0:
 		lines.add("Small files", fmt.Sprintf("fine: no partition has %d files under %s", inspect.TooMany, limit))
 	case small.Worst[0].Partition == "":
-		lines.add("Small files", fmt.Sprintf("%s under %s each",
-			describeAmount(small.Amount), limit))
+		lines.add("Small files", fmt.Sprintf("%s under %s each", describeAmount(small.Amount), limit))
 	default:
 		lines.add("Small files", fmt.Sprintf("%s with %d or more files under %s",
 			terminal.Count(small.Partitions, "partition"), inspect.TooMany, limit))

@@ -108,10 +108,8 @@ func checkWriter(t *upkeep.Table, c *deltalog.Actions) error {
 
 // identify names a commit's writer, and reports whether that commits conditionally unless told not to.
 func identify(info deltalog.CommitInfo) (name string, safe bool) {
-	if slices.ContainsFunc(
-		javaEngines,
-		func(prefix string) bool { return strings.HasPrefix(info.EngineInfo, prefix) },
-	) {
+	isEngine := func(prefix string) bool { return strings.HasPrefix(info.EngineInfo, prefix) }
+	if slices.ContainsFunc(javaEngines, isEngine) {
 		return info.EngineInfo, false
 	}
 	name = cmp.Or(info.ClientVersion, info.EngineInfo)

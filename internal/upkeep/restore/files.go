@@ -78,19 +78,13 @@ func (r *restoring) checkFeatures() error {
 		return err
 	}
 	if onlyAppends && len(r.change.Removes) > 0 {
-		return r.Refuse(
-			refusal.Protocol,
-			"it is append-only, and a restore would remove rows",
-			"set "+appendOnly+" to false",
-		)
+		const reason = "it is append-only, and a restore would remove rows"
+		return r.Refuse(refusal.Protocol, reason, "set "+appendOnly+" to false")
 	}
 	lacksID := func(a deltalog.Add) bool { return a.BaseRowID == nil || a.DefaultRowCommitVersion == nil }
 	if features.Has(r.State.Protocol, "rowTracking") && slices.ContainsFunc(r.change.Adds, lacksID) {
-		reason := fmt.Sprintf(
-			"it has the feature rowTracking, and files of version %d have no row ids",
-			r.target.Version,
-		)
-		return r.Refuse(refusal.Protocol, reason, leaveIt)
+		const reason = "it has the feature rowTracking, and files of version %d have no row ids"
+		return r.Refuse(refusal.Protocol, fmt.Sprintf(reason, r.target.Version), leaveIt)
 	}
 	return nil
 }
@@ -150,11 +144,8 @@ func (r *restoring) locate(adds []deltalog.Add) (urls []string, _ error) {
 
 func undoAdvice(err error, before int64) string {
 	if gone, ok := errors.AsType[*refusal.Refusal](err); ok {
-		return fmt.Sprintf(
-			"%s, since a vacuum ran meanwhile; restore version %d to undo this restore",
-			gone.Reason,
-			before,
-		)
+		const advice = "%s, since a vacuum ran meanwhile; restore version %d to undo this restore"
+		return fmt.Sprintf(advice, gone.Reason, before)
 	}
 	return fmt.Sprintf("whether a vacuum took files meanwhile could not be checked: %v", err)
 }
