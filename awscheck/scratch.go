@@ -140,12 +140,8 @@ func (s *scratch) cleanTables(ctx context.Context) error {
 
 func (s *scratch) cleanTable(ctx context.Context, table *catalog.Table) error {
 	if !strings.HasPrefix(table.Location, s.folder+"/") {
-		return fmt.Errorf(
-			"the table %s stays, because its location %q is not in %s/",
-			table.Name,
-			table.Location,
-			s.folder,
-		)
+		return fmt.Errorf("the table %s stays, because its location %q is not in %s/",
+			table.Name, table.Location, s.folder)
 	}
 	return s.catalog.DropTable(ctx, table.Name)
 }

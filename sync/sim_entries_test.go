@@ -38,7 +38,7 @@ func (w *world) nativeOptions() sync.Options {
 	return o
 }
 
-// syncOtherEntries may move the pin to this version or the one before, and may sync the native entry.
+// syncOtherEntries may move the pin to this version or the one before, and may sync the other entries.
 func (w *world) syncOtherEntries(running *stdsync.WaitGroup, step int, committed edition) {
 	dice := rand.New(rand.NewPCG(w.seed, uint64(1+step)))
 	start := func(name string, o sync.Options) {
@@ -53,6 +53,9 @@ func (w *world) syncOtherEntries(running *stdsync.WaitGroup, step int, committed
 	}
 	if dice.IntN(3) == 0 {
 		start("native", w.nativeOptions())
+	}
+	for event := range pick(dice, 0, 0, 1, 1, 2) {
+		start(fmt.Sprint("iceberg ", event, " of"), w.icebergOptions())
 	}
 }
 

@@ -18,6 +18,8 @@ type edition struct {
 	version int64
 	// manifests holds the content of each manifest, by URL.
 	manifests map[string]string
+	// rows holds how many rows of each data file are not deleted, by URL.
+	rows map[string]int64
 }
 
 // writer makes a random history.
@@ -131,17 +133,20 @@ func (w *writer) remember() {
 	if len(d.PartitionBy) == 0 {
 		lines[manifests+"manifest"] = nil
 	}
+	rows := map[string]int64{}
 	for _, f := range w.table.Live(version) {
+		rows[root+"/"+f.Path] = f.Rows
 		folder := ""
 		for _, key := range d.PartitionBy {
 			folder += key + "=" + map[string]string{"a": "a", "b": "b", "": null}[f.Values[key]] + "/"
 		}
 		if f.Vector != nil {
+			rows[root+"/"+f.Path] -= f.Vector.Cardinality
 			f.Path = "_deltasync/copies/" + folder + copier.Name(deltalog.File{Path: f.Path, DeletionVector: f.Vector})
 		}
 		lines[manifests+folder+"manifest"] = append(lines[manifests+folder+"manifest"], root+"/"+f.Path+"\n")
 	}
-	e := edition{tableID: d.ID, version: version, manifests: map[string]string{}}
+	e := edition{tableID: d.ID, version: version, manifests: map[string]string{}, rows: rows}
 	for url, list := range lines {
 		slices.Sort(list)
 		e.manifests[url] = strings.Join(list, "")

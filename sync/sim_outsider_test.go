@@ -40,7 +40,7 @@ func (w *world) meddle(step uint64) {
 		}
 		_ = w.store.Delete(ctx, old)
 	case "drops a table":
-		_ = w.glue.DropTable(ctx, ddl.Name{Database: "default", Table: pick(dice, "t", "t", "pin", "native")})
+		_ = w.glue.DropTable(ctx, ddl.Name{Database: "default", Table: pick(dice, "t", "t", "pin", "native", "iceberg")})
 	case "damages the state":
 		entry, _ := w.store.Entry(stateURL)
 		damaged := pick(dice,

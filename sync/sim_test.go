@@ -32,7 +32,7 @@ var (
 	firstSeed = flag.Uint64("first-seed", 0, "the first history to simulate")
 )
 
-// TestSimulation runs syncers of a live table, a pin and a native entry against random histories
+// TestSimulation runs syncers of a live table, a pin, a native and an Iceberg entry against random histories
 // on a simulated clock, with events doubled, reordered and lost, processes frozen and killed, and replies lost.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
@@ -80,10 +80,15 @@ type world struct {
 	editions  []edition
 	trace     []string
 	violation error
+	// decoded holds Iceberg's Avro files by URL. None ever changes.
+	decoded map[string][]icebergLine
 }
 
 func newWorld(t *testing.T, seed uint64, options sync.Options) *world {
-	return &world{t: t, seed: seed, options: options, store: memstore.New(), glue: memcatalog.New()}
+	return &world{
+		t: t, seed: seed, options: options, store: memstore.New(), glue: memcatalog.New(),
+		decoded: map[string][]icebergLine{},
+	}
 }
 
 func simulate(t *testing.T, seed uint64, without safeguard) *world {
@@ -167,6 +172,10 @@ func (w *world) write(name string, effect func() error) error {
 		w.violation = w.checkManifests(before, after)
 		if w.without != privacy { // Else the state cannot know what is there.
 			w.violation = errors.Join(w.violation, w.checkCleanState(after), w.checkPin())
+		}
+		if w.without == nothing && strings.Contains(name, "iceberg") {
+			_, err := w.checkIceberg()
+			w.violation = errors.Join(w.violation, err)
 		}
 	}
 	return err
@@ -291,5 +300,5 @@ func (w *world) converges() error {
 	if diff := cmp.Diff(sortedKeys(fresh.contents(copies)), sortedKeys(w.contents(copies))); diff != "" {
 		return fmt.Errorf("copies outlived their grace period:\n%s", diff)
 	}
-	return w.otherEntriesConverge(fresh)
+	return errors.Join(w.otherEntriesConverge(fresh), w.icebergConverges())
 }

@@ -64,6 +64,26 @@ func TestOneFileAppendTakesAtMostFourteenRequests(t *testing.T) {
 	}
 }
 
+func TestAppendCostsNoMoreWithMuchToDelete(t *testing.T) {
+	l, aws := onAWS(t, byP())
+	l.sync(sync.Full)
+	for i := range 2500 {
+		l.Put(fmt.Sprintf("%s/metadata/00001-dead-m%d.avro", location, i), nil)
+	}
+	l.full()
+	l.add("a")
+	if requests := l.requestsOf(aws, sync.Incremental); len(requests) > 14 {
+		t.Errorf("it took %d requests: %v", len(requests), requests)
+	}
+	if left := len(l.urls(location + "/metadata/00001-dead")); left == 2500 {
+		t.Error("it deleted nothing")
+	}
+	l.sync(sync.Idle)
+	if left := l.urls(location + "/metadata/00001-dead"); len(left) > 0 {
+		t.Errorf("an idle run left %d objects", len(left))
+	}
+}
+
 func TestAppendCostsNoMoreAfterTenThousandCommits(t *testing.T) {
 	defer func(small int) { manifests.UsualFiles = small }(manifests.UsualFiles)
 	manifests.UsualFiles = 1000

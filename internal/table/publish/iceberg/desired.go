@@ -61,6 +61,7 @@ func (p publisher) desire(
 
 	d.data = make([]manifests.Wanted, 0, d.totals.Files)
 	var odd oddPath
+	odd.note(p.job.Entry.Root)
 	for i, part := range snapshot.Partitions {
 		values, key, err := v.place(part.Values)
 		if err != nil {
@@ -133,5 +134,5 @@ func (o oddPath) warnings() []string {
 	if o == "" {
 		return nil
 	}
-	return []string{fmt.Sprintf(`pyiceberg cannot open a data file with "#" or "?" in its path, such as %q`, string(o))}
+	return []string{fmt.Sprintf(`pyiceberg cannot open a path with "#" or "?" in it, such as %q`, string(o))}
 }

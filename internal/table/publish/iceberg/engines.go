@@ -24,13 +24,13 @@ func (p publisher) Probe(_ context.Context, current *catalog.Table) (problem str
 // interference returns a warning if someone else has dropped the table or committed to it.
 func (p publisher) interference(current *catalog.Table, have *observed) []string {
 	s, name := p.job.State, p.job.Entry.Name()
-	_, isOurs := have.stored[p.folder.path(listOf(pointer(current)))]
+	_, hasLedger := have.stored[p.folder.path(listOf(pointer(current)))]
 	switch {
 	case s.Published == nil && !p.folder.holds(pointer(current)):
 		return nil // It is new, adopted or moved.
 	case current == nil:
 		return []string{fmt.Sprintf("someone has dropped %s, and it is published again; %s", name, keepEnginesOut)}
-	case pointer(current) == p.notes().Metadata, isOurs && pointer(current) == have.metadata:
+	case pointer(current) == p.notes().Metadata, hasLedger && pointer(current) == have.metadata:
 		return nil
 	}
 	return []string{fmt.Sprintf("%s %s (%q); that commit is discarded, and the table is published again; %s",

@@ -43,7 +43,7 @@ func (p publisher) dataFilesOf(ctx context.Context, url string) ([]string, error
 	}
 	urls, err := spec.ReadDataURLs(content)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; mend it with sync --full", url, err)
+		return nil, fmt.Errorf("%s: %w; delete that file, and then sync with --full", url, err)
 	}
 	return urls, nil
 }

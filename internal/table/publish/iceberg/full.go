@@ -106,6 +106,7 @@ func (p publisher) compare(
 		})
 	}
 	p.collect(c, have, v.Ledger, r.live)
+	p.mendHint(c, have)
 	return nil
 }
 
@@ -142,13 +143,14 @@ func (p publisher) missingPast(v *version, have *observed) string {
 	return ""
 }
 
-// keepCopies keeps the copies of earlier snapshots, other than those that the run has just mapped a file to.
-func (p publisher) keepCopies(copies *materialize.Copies, snapshots []*history.Snapshot, mapped map[string]bool) {
-	for _, path := range p.pastObjects(snapshots) {
-		if copyPath, isCopy := p.folder.copyPath(path); isCopy && !mapped[path] {
-			copies.Keep(copyPath)
-		}
+// mendHint has a run that publishes no generation write the hint all the same, if that is wrong.
+func (p publisher) mendHint(c *change, have *observed) {
+	if p.job.Entry.Target.Catalog != entry.File || c.writesHint || have.hint == hintOf(c.metadata) {
+		return
 	}
+	c.writesHint = true
+	step := plan.ManifestChange{Action: plan.Update, Path: hintPath, Reason: "it does not name the current metadata"}
+	c.steps = append(c.steps, step)
 }
 
 // commitTime returns the time that Delta's own time travel gives a version.

@@ -3,7 +3,7 @@
 // A run writes a new generation of metadata beside the old one (generation.go), and switches to it
 // in one update of the catalog table (update.go). It plans that generation from the new commits
 // (incremental.go), or from a snapshot and everything that is published (full.go, observed.go).
-// No object is ever changed, and one is deleted only a grace period after its last use (notes.go).
+// No object is ever changed, and one is deleted only a grace period after its last use (retire.go).
 //
 // Below this package, history keeps the snapshots, manifests says which manifest lists which
 // file, convert turns Delta's terms into Iceberg's, and spec reads and writes Iceberg's files.
@@ -86,6 +86,7 @@ func (p publisher) Withdraw(ctx context.Context, table *catalogtable.Change) (*p
 		c.publishes(g, "the table is withdrawn", 0, func(ctx context.Context) error { return g.write(ctx, nil) })
 	}
 	p.collect(c, have, ledger, nil)
+	p.mendHint(c, have)
 	want := *table.Want
 	want.Parameters = maps.Clone(want.Parameters)
 	want.Parameters[ddl.MetadataLocation] = c.metadata

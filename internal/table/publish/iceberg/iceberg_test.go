@@ -180,6 +180,18 @@ func TestPathsAreListedRaw(t *testing.T) {
 	})
 }
 
+func TestOddPathOfTheTableItselfIsWarnedOf(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		deltatest.Create(t, l.store, "s3://lake/a#b", byP())
+		l.options.Table = "odd"
+		plan, err := l.syncer.Sync(l.Context(), "s3://lake/a#b", l.options)
+		if err != nil {
+			l.Fatal(err)
+		}
+		l.mentions(plan.Warnings, "pyiceberg cannot open")
+	})
+}
+
 func TestManifestsFollowTheTablesSize(t *testing.T) {
 	inBubble(t, with(byP(), "deltasync.iceberg.maxSnapshots", "1"), func(l *lake) {
 		count := func() int {

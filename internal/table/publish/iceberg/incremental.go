@@ -7,10 +7,8 @@ import (
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/table/materialize"
 	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/publish"
-	"github.com/deltasync/deltasync/internal/table/publish/iceberg/history"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
 	"github.com/deltasync/deltasync/internal/table/state"
 )
@@ -45,7 +43,7 @@ func (p publisher) Incremental(
 // follow plans a generation, if there are commits or a snapshot is due to expire.
 func (p publisher) follow(ctx context.Context, c *change, n notes, changes *deltalog.Changes) (*version, error) {
 	if keep, _ := p.retention(changes.Head); len(changes.Commits) == 0 && !keep.Expires(n.OldestEnded) {
-		p.sweep(c, n.Retired)
+		p.sweep(c, n.Retired, allDue)
 		return p.newVersion(nil, changes.Head, changes.Schema)
 	}
 	old, err := p.readLedger(ctx, n.Metadata)
@@ -79,28 +77,6 @@ func (p publisher) follow(ctx context.Context, c *change, n notes, changes *delt
 		c.retire(p.pastObjects(expired)) // Only now are their manifests known.
 		return err
 	})
-	if r.splitsForOneFile {
-		c.waiting = n.Retired // The split takes the request that deleting would.
-	} else {
-		p.sweep(c, n.Retired)
-	}
+	p.sweep(c, n.Retired, r.sweepLimit)
 	return v, nil
-}
-
-// findCopies notes that the copies of earlier snapshots exist. Those that are then not kept are retired.
-func (p publisher) findCopies(copies *materialize.Copies, snapshots []*history.Snapshot) {
-	for _, path := range p.pastObjects(snapshots) {
-		if copyPath, isCopy := p.folder.copyPath(path); isCopy {
-			copies.Found(copyPath)
-		}
-	}
-}
-
-// retire leaves copies to the loop.
-func (c *change) retire(paths []string) {
-	for _, path := range paths {
-		if isOurs(path) {
-			c.retiring = append(c.retiring, path)
-		}
-	}
 }

@@ -28,6 +28,7 @@ func (p publisher) readListed(ctx context.Context, v *version, have *observed) (
 	l := &listed{deletes: map[manifests.ID]manifests.Entry{}}
 	l.dataDigests = make([]manifests.Digest, len(v.Data))
 	l.deleteDigests = make([]manifests.Digest, len(v.Deletes))
+	storedSize := func(url string) int64 { return have.stored[p.folder.path(url)].Size }
 	read := func(i int) error {
 		if i < len(v.Data) {
 			copyURLs, err := v.manifests.Check(ctx, v.Data[i])
@@ -38,10 +39,7 @@ func (p publisher) readListed(ctx context.Context, v *version, have *observed) (
 		}
 		i -= len(v.Data)
 		entries, err := v.manifests.Read(ctx, v.Deletes[i])
-		l.deleteDigests[i] = l.addDeletes(
-			entries,
-			func(url string) int64 { return have.stored[p.folder.path(url)].Size },
-		)
+		l.deleteDigests[i] = l.addDeletes(entries, storedSize)
 		return l.unlessDamage(err)
 	}
 	_, err := p.job.Pace.NoDeadline().Each(ctx, "reading manifests", len(v.Data)+len(v.Deletes), maxOpenManifests, read)
@@ -97,7 +95,7 @@ func (l *listed) unlessDamage(err error) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.noteDamage(err.Error())
+	l.noteDamage("it has " + err.Error())
 	return nil
 }
 

@@ -29,23 +29,6 @@ func (p publisher) notes() (n notes) {
 	return n
 }
 
-// sweep deletes the retired objects whose grace period is over, and has the others wait.
-func (p publisher) sweep(c *change, groups []retired) {
-	// Until the state has settled, a late request may yet switch the table to metadata that looks unused.
-	mayDelete := !p.job.DriftOnly && !p.job.Started.Before(p.job.State.SettlesAt)
-	for _, group := range groups {
-		if !mayDelete || group.Since.Add(p.job.Grace).After(p.job.Started) {
-			c.waiting = append(c.waiting, group)
-			continue
-		}
-		for _, path := range group.Paths {
-			if isOurs(path) {
-				c.delete(path, "no snapshot uses it, and its grace period is over")
-			}
-		}
-	}
-}
-
 // notes returns what the state records once the change is made.
 func (c *change) notes() json.RawMessage {
 	n := notes{Metadata: c.metadata, OldestEnded: c.oldestEnded, Retired: c.waiting}

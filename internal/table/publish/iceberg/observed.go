@@ -12,7 +12,6 @@ import (
 	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/internal/table/materialize"
 	"github.com/deltasync/deltasync/internal/table/pace"
-	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/history"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
 	"github.com/deltasync/deltasync/storage"
@@ -79,8 +78,8 @@ func (p publisher) observe(ctx context.Context, current *catalog.Table) (*observ
 // the state nor the catalog table knows one, the newest that was written saves what history there is.
 func (p publisher) lastGeneration(current *catalog.Table, stored map[string]storage.Info) (last string) {
 	consider := func(metadata string) {
-		_, isOurs := stored[p.folder.path(listOf(metadata))]
-		if isOurs && numberOf(metadata) > numberOf(last) {
+		_, hasLedger := stored[p.folder.path(listOf(metadata))]
+		if hasLedger && numberOf(metadata) > numberOf(last) {
 			last = metadata
 		}
 	}
@@ -118,55 +117,6 @@ func (p publisher) readIfExists(ctx context.Context, url string) ([]byte, error)
 		return nil, nil
 	}
 	return content, err
-}
-
-// pastObjects returns the paths of the manifest lists, and of all that only earlier snapshots use.
-func (p publisher) pastObjects(snapshots []*history.Snapshot) (paths []string) {
-	for _, s := range snapshots {
-		paths = append(paths, s.Last...)
-		if s.ManifestList != "" {
-			paths = append(paths, p.folder.path(s.ManifestList))
-		}
-	}
-	return paths
-}
-
-// collect retires every object that neither the ledger's snapshots nor the live paths account for.
-// It thereby finds what runs that died, and engines, have left.
-func (p publisher) collect(c *change, have *observed, ledger *history.Ledger, live []string) {
-	c.stored = have.stored
-	unused := map[string]bool{}
-	for path := range have.stored {
-		if isOurs(path) {
-			unused[path] = true
-		}
-	}
-	own := []string{hintPath, p.folder.path(c.metadata), p.folder.path(listOf(c.metadata))}
-	for _, path := range slices.Concat(own, live, p.pastObjects(ledger.Snapshots)) {
-		delete(unused, path)
-	}
-	var groups []retired
-	for _, group := range p.notes().Retired {
-		group.Paths = slices.DeleteFunc(group.Paths, func(path string) bool { return !unused[path] })
-		for _, path := range group.Paths {
-			delete(unused, path)
-		}
-		if len(group.Paths) > 0 {
-			groups = append(groups, group)
-		}
-	}
-	p.sweep(c, groups)
-	c.retiring, c.oldestEnded = sortedKeys(unused), ledger.OldestEnded()
-
-	if p.job.Entry.Target.Catalog == entry.File && !c.writesHint && have.hint != hintOf(c.metadata) {
-		c.writesHint = true
-		step := plan.ManifestChange{
-			Action: plan.Update,
-			Path:   hintPath,
-			Reason: "it does not name the current metadata",
-		}
-		c.steps = append(c.steps, step)
-	}
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -33,9 +33,10 @@ type replay struct {
 	copyURLs map[manifests.ID]string
 	mapped   map[string]bool
 	// files is how many data files the last snapshot has.
-	files            int
-	splitsForOneFile bool
-	odd              oddPath
+	files int
+	// sweepLimit is how many retired objects the run may delete.
+	sweepLimit int
+	odd        oddPath
 }
 
 // listing is how a snapshot lists a file.
@@ -51,7 +52,7 @@ func (r *replay) plan(ctx context.Context, copies *materialize.Copies, changes *
 	if err != nil {
 		return err
 	}
-	r.splitsForOneFile = len(actions) == 1 && r.version.Data.Splits(actions[0].key)
+	r.sweepLimit = sweepLimit(r.version.Data, actions)
 	r.divide(actions, r.snapshotCommits(changes))
 
 	lookUp := func() error { return r.lookUp(ctx, actions) }
@@ -80,6 +81,17 @@ func (r *replay) plan(ctx context.Context, copies *materialize.Copies, changes *
 		}
 	}
 	return nil
+}
+
+// sweepLimit keeps a one-file append to its 14 requests, however much is due. Later runs delete the rest.
+func sweepLimit(data manifests.Set, actions []action) int {
+	switch {
+	case len(actions) != 1:
+		return allDue
+	case data.Splits(actions[0].key):
+		return 0 // The second manifest takes the request that deleting would.
+	}
+	return oneRequest
 }
 
 // action is an add or a remove.

@@ -70,6 +70,10 @@ const firstSureYear = 1900
 // decimalBound rounds outwards, since delta-rs logs a decimal as the nearest float.
 func decimalBound(text string, t deltalog.Type, s side) spec.Value {
 	f, err := strconv.ParseFloat(text, 64)
+	// delta-rs logs a decimal with no fraction as a long, and any beyond that range as its end.
+	if err != nil || math.Abs(f) == 1<<63 {
+		return nil
+	}
 	unscaled := f * math.Pow10(t.Scale)
 	unscaled += float64(s) * math.Abs(unscaled) * 1e-14
 	if s == below {
@@ -77,7 +81,7 @@ func decimalBound(text string, t deltalog.Type, s side) spec.Value {
 	} else {
 		unscaled = math.Ceil(unscaled)
 	}
-	if err != nil || math.IsNaN(unscaled) || math.Abs(unscaled) >= math.Pow10(t.Precision)*(1-1e-14) {
+	if math.IsNaN(unscaled) || math.Abs(unscaled) >= math.Pow10(t.Precision)*(1-1e-14) {
 		return nil
 	}
 	n, _ := big.NewFloat(unscaled).Int(nil)

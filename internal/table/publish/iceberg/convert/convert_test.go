@@ -167,6 +167,8 @@ func TestBounds(t *testing.T) {
 		{typ: "integer", least: "5", most: "4"},
 		{typ: "integer", least: "1", most: "3000000000"},
 		{typ: "long", least: "1", most: "null"},
+		{typ: "decimal(38,0)", least: "3", most: "9223372036854775807"}, // As delta-rs logs 1e25.
+		{typ: "decimal(22,2)", least: "-9223372036854775808.00", most: "3.00"},
 		{typ: "date", least: `"1500-01-01"`, most: `"2024-01-01"`},
 		{typ: "timestamp", least: `"2024-01-02T03:04:05"`, most: `"2024-01-02T03:04:05"`},
 		{typ: "timestamp_ntz", least: `"2024-01-02"`, most: `"2024-01-03"`},

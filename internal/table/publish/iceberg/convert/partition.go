@@ -26,12 +26,8 @@ func (t *Table) Partition(values []string) (spec.Partition, error) {
 		}
 		value, err := partitionValue(text, t.partitionTypes[i].Kind)
 		if err != nil {
-			return nil, fmt.Errorf(
-				"the value %q of partition column %q cannot be served: %w",
-				text,
-				t.Spec.Fields[i].Name,
-				err,
-			)
+			column := t.Spec.Fields[i].Name
+			return nil, fmt.Errorf("the value %q of partition column %q cannot be served: %w", text, column, err)
 		}
 		p[i] = value
 	}

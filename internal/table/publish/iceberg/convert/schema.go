@@ -82,11 +82,8 @@ func Schema(schema deltalog.Schema, earlier Earlier) (*Table, error) {
 	for i, column := range schema.Partition {
 		at := slices.IndexFunc(fields, func(f spec.Field) bool { return f.Name == column.Name })
 		if at < 0 || fields[at].Type.Fields != nil {
-			return nil, fmt.Errorf(
-				"partition column %q has the type %s, by which Iceberg cannot partition",
-				column.Name,
-				column.Type,
-			)
+			return nil, fmt.Errorf("partition column %q has the type %s, by which Iceberg cannot partition",
+				column.Name, column.Type)
 		}
 		t.partitionTypes = append(t.partitionTypes, fields[at].Type)
 		t.Spec.Fields = append(t.Spec.Fields, spec.PartitionField{
@@ -250,10 +247,8 @@ func checkNames(parent string, fields []spec.Field, seen map[string]bool) error 
 	for _, f := range fields {
 		path := parent + f.Name
 		if seen[strings.ToLower(path)] {
-			return fmt.Errorf(
-				"two columns are both %q to Iceberg, which ignores case and joins nested names with dots",
-				path,
-			)
+			return fmt.Errorf("two columns are both %q to Iceberg, "+
+				"which ignores case and joins nested names with dots", path)
 		}
 		seen[strings.ToLower(path)] = true
 		if err := checkNames(path+".", f.Type.Fields, seen); err != nil {

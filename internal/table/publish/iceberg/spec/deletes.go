@@ -100,9 +100,8 @@ func (w *deletesWriter) dictionaryPage(onlyValue string) {
 
 func (w *deletesWriter) dataPage(rows int, encoding format.Encoding, body []byte) {
 	header := format.DataPageHeader{
-		NumValues: int32(
-			rows,
-		), Encoding: encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+		NumValues: int32(rows), Encoding: encoding,
+		DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 	}
 	w.page(format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, body)
 }

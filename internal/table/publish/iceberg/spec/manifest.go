@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -56,27 +57,29 @@ func NewLayout(schema Schema, partitioning PartitionSpec) (*Layout, error) {
 		l.partitionTypes = append(l.partitionTypes, schema.Fields[i].Type)
 		fields = append(fields, optional(f.ID, name, avroType(f.ID, schema.Fields[i].Type)))
 	}
-	var err error
-	if l.entry, err = entrySchema(fields, metricsFields); err != nil {
+	var entryErr, headErr, headerErr error
+	l.entry, entryErr = entrySchema(fields, metricsFields)
+	l.head, headErr = entrySchema(fields, nil)
+	if err := cmp.Or(entryErr, headErr); err != nil {
 		return nil, damaged(err)
 	}
-	if l.head, err = entrySchema(fields, nil); err != nil {
-		return nil, damaged(err)
-	}
+	l.header, headerErr = manifestHeader(schema, partitioning)
+	return l, headerErr
+}
 
-	l.header = map[string][]byte{
-		"format-version":    []byte("2"),
-		"schema-id":         []byte(strconv.Itoa(schema.ID)),
-		"partition-spec-id": []byte(strconv.Itoa(partitioning.ID)),
-	}
-	if l.header["schema"], err = json.Marshal(schema); err != nil {
-		return nil, err
-	}
-	if len(l.header["schema"]) > MaxHeaderBytes {
+func manifestHeader(schema Schema, partitioning PartitionSpec) (map[string][]byte, error) {
+	schemaJSON, schemaErr := json.Marshal(schema)
+	if len(schemaJSON) > MaxHeaderBytes {
 		return nil, fmt.Errorf("its Iceberg schema is longer than the limit of %d MiB", MaxHeaderBytes>>20)
 	}
-	l.header["partition-spec"], err = json.Marshal(partitioning.Fields)
-	return l, err
+	specJSON, specErr := json.Marshal(partitioning.Fields)
+	return map[string][]byte{
+		"format-version":    []byte("2"),
+		"schema":            schemaJSON,
+		"schema-id":         []byte(strconv.Itoa(schema.ID)),
+		"partition-spec":    specJSON,
+		"partition-spec-id": []byte(strconv.Itoa(partitioning.ID)),
+	}, cmp.Or(schemaErr, specErr)
 }
 
 // PartitionTypes returns the type of each partition field.
@@ -203,7 +206,8 @@ func (l *Layout) ReadManifest(m Manifest, content []byte) (entries []Entry, note
 			Rows:     r.File.Rows,
 			Size:     r.File.Size,
 		}
-		if e.Partition, err = l.fromAvro(r.File.Partition); err != nil {
+		e.Partition, err = l.fromAvro(r.File.Partition)
+		if err != nil {
 			return err
 		}
 		e.Metrics = r.File.Pack()
@@ -211,9 +215,8 @@ func (l *Layout) ReadManifest(m Manifest, content []byte) (entries []Entry, note
 		return nil
 	})
 	if err == nil && (len(entries) != m.Files() || int64(len(content)) != m.Length) {
-		err = damaged(
-			fmt.Errorf("it has %d files in %d bytes, not %d in %d", len(entries), len(content), m.Files(), m.Length),
-		)
+		err = fmt.Errorf("%w: it has %d files in %d bytes, not %d in %d",
+			ErrDamaged, len(entries), len(content), m.Files(), m.Length)
 	}
 	return entries, noteOf(header), err
 }

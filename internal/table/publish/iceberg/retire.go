@@ -1,0 +1,104 @@
+package iceberg
+
+import (
+	"math"
+	"slices"
+
+	"github.com/deltasync/deltasync/internal/table/materialize"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/history"
+)
+
+// pastObjects returns the paths of the manifest lists, and of all that only earlier snapshots use.
+func (p publisher) pastObjects(snapshots []*history.Snapshot) (paths []string) {
+	for _, s := range snapshots {
+		paths = append(paths, s.Last...)
+		if s.ManifestList != "" {
+			paths = append(paths, p.folder.path(s.ManifestList))
+		}
+	}
+	return paths
+}
+
+// collect retires every object that neither the ledger's snapshots nor the live paths account for.
+// It thereby finds what runs that died, and engines, have left.
+func (p publisher) collect(c *change, have *observed, ledger *history.Ledger, live []string) {
+	c.stored = have.stored
+	unused := map[string]bool{}
+	for path := range have.stored {
+		if isOurs(path) {
+			unused[path] = true
+		}
+	}
+	own := []string{hintPath, p.folder.path(c.metadata), p.folder.path(listOf(c.metadata))}
+	for _, path := range slices.Concat(own, live, p.pastObjects(ledger.Snapshots)) {
+		delete(unused, path)
+	}
+	var groups []retired
+	for _, group := range p.notes().Retired {
+		group.Paths = slices.DeleteFunc(group.Paths, func(path string) bool { return !unused[path] })
+		for _, path := range group.Paths {
+			delete(unused, path)
+		}
+		if len(group.Paths) > 0 {
+			groups = append(groups, group)
+		}
+	}
+	p.sweep(c, groups, allDue)
+	c.retiring, c.oldestEnded = sortedKeys(unused), ledger.OldestEnded()
+}
+
+// How many objects a sweep may delete. One request takes so many even in a run with a deadline.
+const (
+	allDue     = math.MaxInt
+	oneRequest = 100
+)
+
+// sweep deletes up to limit of the retired objects whose grace period is over, and has the others wait.
+func (p publisher) sweep(c *change, groups []retired, limit int) {
+	// Until the state has settled, a late request may yet switch the table to metadata that looks unused.
+	if p.job.DriftOnly || p.job.Started.Before(p.job.State.SettlesAt) {
+		limit = 0
+	}
+	for _, group := range groups {
+		due := min(len(group.Paths), limit)
+		if group.Since.Add(p.job.Grace).After(p.job.Started) {
+			due = 0
+		}
+		for _, path := range group.Paths[:due] {
+			if isOurs(path) {
+				c.delete(path, "no snapshot uses it, and its grace period is over")
+			}
+		}
+		limit -= due
+		if due < len(group.Paths) {
+			c.waiting = append(c.waiting, retired{group.Since, group.Paths[due:]})
+		}
+	}
+}
+
+// keepCopies keeps the copies of earlier snapshots, other than those that the run has just mapped a file to.
+func (p publisher) keepCopies(copies *materialize.Copies, snapshots []*history.Snapshot, mapped map[string]bool) {
+	for _, path := range p.pastObjects(snapshots) {
+		if copyPath, isCopy := p.folder.copyPath(path); isCopy && !mapped[path] {
+			copies.Keep(copyPath)
+		}
+	}
+}
+
+// findCopies notes that the copies of earlier snapshots exist. Those that are then not kept are retired.
+func (p publisher) findCopies(copies *materialize.Copies, snapshots []*history.Snapshot) {
+	for _, path := range p.pastObjects(snapshots) {
+		if copyPath, isCopy := p.folder.copyPath(path); isCopy {
+			copies.Found(copyPath)
+		}
+	}
+}
+
+// retire leaves copies to the loop.
+func (c *change) retire(paths []string) {
+	for _, path := range paths {
+		if isOurs(path) {
+			c.retiring = append(c.retiring, path)
+		}
+	}
+}
