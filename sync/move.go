@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
@@ -12,7 +13,10 @@ import (
 	"github.com/deltasync/deltasync/internal/table/confine"
 	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/internal/table/lease"
+	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/table/source"
 	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/storage"
 )
@@ -98,7 +102,34 @@ func (s *Syncer) checkArrived(ctx context.Context, e entry.Entry, marker catalog
 		reason := fmt.Sprintf("its log ends at version %d, and that of %s at %d", arrived.Version, e.Root, left.Version)
 		return refusal.New(NotOurs, reason, "stop the writers, and copy the folder again")
 	}
-	return nil
+	return s.checkCopied(ctx, e.Root, to)
+}
+
+// checkCopied refuses a copy that is under way or was cut short. Tools copy the log first, since "_" sorts early.
+func (s *Syncer) checkCopied(ctx context.Context, from, to string) error {
+	snapshot, err := deltalog.New(s.Store, to).Snapshot(ctx, deltalog.Latest, deltalog.Files)
+	if err != nil {
+		return refusal.Or(err)
+	}
+	var paths []string
+	for file := range snapshot.LiveFiles() {
+		paths = append(paths, file.Path)
+	}
+	missing, err := source.Missing(ctx, s.Store, to, paths, pace.New(nil))
+	if err != nil {
+		return err
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		_, isMissing := slices.BinarySearch(missing, deltalog.URL(to, path))
+		return !isMissing
+	})
+	// A file that the old folder lacks too is no reason to stay there.
+	lost, err := source.Missing(ctx, s.Store, from, paths, pace.New(nil))
+	if err != nil || len(lost) == len(missing) {
+		return err
+	}
+	reason := fmt.Sprintf("it lacks %s that %s has", plan.Count(len(missing)-len(lost), "data file"), from)
+	return refusal.New(NotOurs, reason, "finish copying the folder, and keep the old one until then")
 }
 
 // isAbsent also goes for a bucket that was deleted after its tables had moved.

@@ -282,6 +282,21 @@ func TestMoveRefusesAnotherTableAndAnOlderCopy(t *testing.T) {
 	l.wroteNothing()
 }
 
+func TestMoveWaitsForACopyThatLacksDataFiles(t *testing.T) {
+	l := publishedLake(t)
+	l.copyFolder()
+	l.aws.S3.Delete(newRoot+"/1", newRoot+"/2", root+"/2")
+	l.aws.ResetRequests()
+	_, err := l.move("t")
+	l.mentions(fmt.Sprint(err), "it lacks 1 data file that "+root+" has")
+	l.wroteNothing()
+
+	l.copyFolder()
+	if _, err := l.move("t"); err != nil {
+		t.Errorf("a file that both folders lack: %v", err)
+	}
+}
+
 func TestPruneDropsOnlyOurTableOfALogThatIsKnownToBeGone(t *testing.T) {
 	l := publishedLake(t)
 	prune := func(table, name string, dryRun bool) (*sync.Plan, error) {

@@ -113,11 +113,8 @@ func (c *call) findLiveByMarker(ctx context.Context, seen *state.Stored) (*state
 func (c *call) warnIfGone(ctx context.Context, e entry.Entry, p *Plan) {
 	_, err := c.log.Newest(ctx)
 	if errors.Is(err, deltalog.ErrNotATable) {
-		p.Warnings = append(
-			p.Warnings,
-			fmt.Sprintf("there is no Delta table here, and no table of it in the database %s; "+
-				"if it was published in another, give --database", e.Target.Database),
-		)
+		p.Warnings = append(p.Warnings, "there is no Delta table here, and no table of it in the database "+
+			e.Target.Database+"; if it was published in another, give --database")
 	}
 }
 
@@ -128,8 +125,12 @@ func (c *call) warnOfOtherEntries(ctx context.Context, e entry.Entry, p *Plan) e
 	}
 	targets, err := state.SideEntries(ctx, c.store, c.root)
 	for _, t := range targets {
-		p.Warnings = append(p.Warnings,
-			fmt.Sprintf("%s stays; unpublish it with --database %s --table %s", entry.Name(t), t.Database, t.Table))
+		flags := fmt.Sprintf("--database %s --table %s", t.Database, t.Table)
+		other, err := state.Load(ctx, c.store, entry.Entry{Root: c.root, Role: entry.Pin, Target: t})
+		if err == nil && other.Role() != entry.Pin && other.Published != nil && !other.Made {
+			flags += " --keep-table"
+		}
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%s stays; unpublish it with %s", entry.Name(t), flags))
 	}
 	return err
 }

@@ -142,11 +142,8 @@ func shellLine(words []string) string {
 func printHealth(w *terminal.Writer, t health.Totals) {
 	text := " " + terminal.Number(t.Healthy) + " healthy"
 	if t.Unhealthy > 0 {
-		text += fmt.Sprintf(
-			", %s with a problem (%s)",
-			terminal.Number(t.Unhealthy),
-			spellCounts(t.Causes, health.Causes),
-		)
+		causes := spellCounts(t.Causes, health.Causes)
+		text += fmt.Sprintf(", %s with a problem (%s)", terminal.Number(t.Unhealthy), causes)
 	}
 	w.Line(terminal.Bold.Of(terminal.Count(t.Tables, "table")+":"), terminal.Text(text+"."))
 }

@@ -41,8 +41,8 @@ func addCatalogFlags(cmd *cobra.Command) {
 // addServingFlags adds the settings that decide whether a table is refused.
 func addServingFlags(cmd *cobra.Command) {
 	cmd.Flags().Bool("strict", false, "refuse a table rather than leave out a column")
-	cmd.Flags().
-		Bool("materialize", false, "serve plain copies of files that engines would misread, until --materialize=false")
+	cmd.Flags().Bool("materialize", false,
+		"serve plain copies of files that engines would misread, until --materialize=false")
 }
 
 func addAthenaFlags(cmd *cobra.Command) {

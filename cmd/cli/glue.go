@@ -77,6 +77,9 @@ func namesTarget(cmd *cobra.Command) bool {
 	return cmd.Flags().Changed("table") || cmd.Flags().Changed("format") || cmd.Flags().Changed("database")
 }
 
+// worksOnTheLog reports whether a command takes a Delta table as a whole, and so once under all of its names.
+func worksOnTheLog(cmd *cobra.Command) bool { return cmd.Flags().Lookup("table") == nil }
+
 // jobFor returns the job of a table in Glue, with the settings of the job that is most like it.
 func jobFor(found inventory.Table, jobs []config.Job) config.Job {
 	job := published.Closest(jobs, found.Target.Format)

@@ -57,10 +57,8 @@ func (a *app) move(ctx context.Context, cmd *cobra.Command, found *selection, ol
 		return []*result{newResult(old).end(ctx, err)}
 	}
 	at := func(t table) []inventory.Table {
-		return slices.DeleteFunc(
-			slices.Clone(tables),
-			func(in inventory.Table) bool { return in.Location != t.Location },
-		)
+		elsewhere := func(in inventory.Table) bool { return in.Location != t.Location }
+		return slices.DeleteFunc(slices.Clone(tables), elsewhere)
 	}
 	moving := at(old)
 	if len(moving) == 0 {
@@ -78,15 +76,11 @@ func (a *app) move(ctx context.Context, cmd *cobra.Command, found *selection, ol
 	return perJob(func(ctx context.Context, job config.Job, r *result) error {
 		syncer := a.connector.Syncer(r.Location, job.Access)
 		job.Options.DryRun = dryRun
-		return a.runWithLease(
-			ctx,
-			r,
-			job.Options,
-			func(ctx context.Context, url string, o sync.Options) (*sync.Plan, error) {
-				done, err := syncer.Move(ctx, old.Location, url, o)
-				r.Replaced = done.Replaced
-				return done.Plan, err
-			},
-		)
+		move := func(ctx context.Context, url string, o sync.Options) (*sync.Plan, error) {
+			done, err := syncer.Move(ctx, old.Location, url, o)
+			r.Replaced = done.Replaced
+			return done.Plan, err
+		}
+		return a.runWithLease(ctx, r, job.Options, move)
 	})(ctx, now)
 }

@@ -77,11 +77,8 @@ func describeFooters(f *sync.Footers) string {
 	case f == nil || f.Files == 0:
 		return ""
 	case f.Sampled:
-		return fmt.Sprintf(
-			"a sample of %s of %s; verify --files reads all",
-			terminal.Number(f.Read),
-			terminal.Number(f.Files),
-		)
+		return fmt.Sprintf("a sample of %s of %s; verify --files reads all",
+			terminal.Number(f.Read), terminal.Number(f.Files))
 	case f.Read < f.Files:
 		return fmt.Sprintf("%s read; earlier syncs judged the others", terminal.Number(f.Read))
 	}

@@ -64,11 +64,8 @@ beside the live one. With --watch, it follows the tables until it is stopped.`,
 	addChoice(cmd, "on-refusal", "`POLICY` for a refused table: freeze its rows (the default), or withdraw them",
 		"freeze", "withdraw")
 	flags.Var(versionValue{&asked.Version}, "version", "pin the table named by --table at Delta version `N`")
-	flags.Var(
-		timeValue{&asked.Timestamp},
-		"timestamp",
-		"pin it as it was at `TIME`: a date (UTC), '2h ago' or yesterday",
-	)
+	flags.Var(timeValue{&asked.Timestamp}, "timestamp",
+		"pin it as it was at `TIME`: a date (UTC), '2h ago' or yesterday")
 	addWriteFlags(cmd)
 	addAthenaFlags(cmd)
 	return cmd

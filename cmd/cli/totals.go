@@ -37,10 +37,8 @@ func (t *totals) print(w *terminal.Writer, order []string) {
 
 // spellCounts lists the kinds that occur: first those in the given order, then any others.
 func spellCounts[Kind ~string](counts map[Kind]int, order []Kind) string {
-	others := slices.DeleteFunc(
-		slices.Sorted(maps.Keys(counts)),
-		func(k Kind) bool { return slices.Contains(order, k) },
-	)
+	ordered := func(kind Kind) bool { return slices.Contains(order, kind) }
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(counts)), ordered)
 	var parts []string
 	for _, kind := range slices.Concat(order, others) {
 		if counts[kind] > 0 {

@@ -40,8 +40,8 @@ config file excludes the table.`,
 	}
 	addNamingFlags(cmd)
 	cmd.Flags().BoolVar(&asked.DryRun, "dry-run", false, "print what would be removed, and remove nothing")
-	cmd.Flags().
-		BoolVar(&asked.KeepTable, "keep-table", false, "hand the catalog table back, with the files that it reads")
+	cmd.Flags().BoolVar(&asked.KeepTable, "keep-table", false,
+		"hand the catalog table back, with the files that it reads")
 	addWriteFlags(cmd)
 	addAthenaFlags(cmd)
 	return cmd
@@ -49,11 +49,39 @@ config file excludes the table.`,
 
 func (a *app) unpublish(ctx context.Context, job config.Job, o sync.Options, r *result) error {
 	o.Target = job.Options.Target
-	err := a.runWithLease(ctx, r, o, a.connector.Syncer(r.Location, job.Access).Unpublish)
+	syncer := a.connector.Syncer(r.Location, job.Access)
+	if err := a.checkOtherDatabases(ctx, syncer, o, r); err != nil {
+		return err
+	}
+	err := a.runWithLease(ctx, r, o, syncer.Unpublish)
 	if err == nil && foundNothing(r.Plan) && r.Plan.Target.Catalog != sync.File {
 		a.warnOfForgotten(ctx, r)
 	}
 	return err
+}
+
+// checkOtherDatabases refuses to delete manifests that someone's table reads. Unpublish sees only its own database.
+func (a *app) checkOtherDatabases(ctx context.Context, syncer *sync.Syncer, o sync.Options, r *result) error {
+	o.DryRun = true
+	plan, err := syncer.Unpublish(ctx, r.Location, o)
+	if err != nil || plan.Pinned || len(plan.Manifests) == 0 || plan.Target.Catalog == sync.File {
+		return nil // The real run meets an error again, and reports it.
+	}
+	tables, err := inventory.New(a.openCatalog).SearchAll(ctx, plan.Target.CatalogID)
+	if err != nil {
+		r.warn("a table in another database may read its manifests: " + err.Error())
+	}
+	for _, t := range tables {
+		if !t.Ours && t.Live() && t.Location == r.Location {
+			return &sync.Refusal{
+				Cause:   sync.NotOurs,
+				Reason:  fmt.Sprintf("%s reads its manifests too, and would lose its rows", t.Name()),
+				Remedy:  "add --keep-table, which leaves the manifests, and then drop the table that nobody needs",
+				Version: sync.NoVersion,
+			}
+		}
+	}
+	return nil
 }
 
 func foundNothing(plan *sync.Plan) bool {
@@ -68,7 +96,8 @@ func (a *app) warnOfForgotten(ctx context.Context, r *result) {
 	}
 	for _, t := range tables {
 		if t.Ours && t.Location == r.Location {
-			r.warn(fmt.Sprintf("it is published as %s; remove that with deltasync unpublish glue:%[1]s", t.Name()))
+			r.warn(fmt.Sprintf("it is published as %s; remove that with deltasync unpublish glue:%[1]s, "+
+				"and add --keep-table if someone else made it", t.Name()))
 		}
 	}
 }

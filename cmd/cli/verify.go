@@ -115,13 +115,8 @@ func printVerify(w *terminal.Writer, r *result) {
 		return
 	}
 	if onlyLags(r) {
-		w.Linef(
-			"%s: %s is behind, and not damaged: it is exactly version %d, and the log is at %d. The next sync catches up.",
-			r.Name,
-			targetName(plan.Target),
-			plan.PreviousVersion,
-			plan.Version,
-		)
+		w.Linef("%s: %s is behind, and not damaged: it is exactly version %d, and the log is at %d. "+
+			"The next sync catches up.", r.Name, targetName(plan.Target), plan.PreviousVersion, plan.Version)
 		return
 	}
 	heading := fmt.Sprintf("%s: %s differs from version %d", r.Name, targetName(plan.Target), plan.Version)

@@ -55,8 +55,10 @@ func (a *app) waiter(version int64, timeout time.Duration) jobWork {
 
 func waitIsOver(s *sync.Status, version int64) (bool, error) {
 	switch {
+	case s.Pinned && failsQueries(s):
+		return true, fmt.Errorf("%s; %s", s.Problem, s.Remedy) // No event or sweep mends a pin.
 	case s.PublishedVersion >= version:
-		return true, nil
+		return !failsQueries(s), nil
 	case s.Syncing:
 		return false, nil
 	case s.Pinned:
@@ -71,9 +73,16 @@ func waitIsOver(s *sync.Status, version int64) (bool, error) {
 	return false, nil
 }
 
+// failsQueries reports whether queries do not get the version that was published.
+func failsQueries(s *sync.Status) bool {
+	return s.Fault == sync.TableMissing || s.Fault == sync.ObjectsMissing || s.Fault == sync.FilesVacuumed
+}
+
 func timeoutError(s *sync.Status, version int64, timeout time.Duration) error {
 	waited := fmt.Sprintf("version %d was not published within %s", version, timeout)
 	switch {
+	case failsQueries(s):
+		return fmt.Errorf("version %d cannot be queried after %s: %s; %s", version, timeout, s.Problem, s.Remedy)
 	case s.Refusal != nil:
 		return fmt.Errorf("%s, and version %d was %w", waited, s.Refusal.Version, s.Refusal)
 	case s.Failure != nil:

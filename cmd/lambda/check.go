@@ -72,7 +72,8 @@ func (in *invocation) tablesIn(ctx context.Context, rules *config.Config, folder
 	}
 	var tables []string
 	for _, root := range rules.RootsWithin(folder) {
-		for url, err := range discover.Tables(ctx, in.store(root, rules.Access(root)), root, discover.Options{Rules: rules}) {
+		store := in.store(root, rules.Access(root))
+		for url, err := range discover.Tables(ctx, store, root, discover.Options{Rules: rules}) {
 			if err != nil {
 				return nil, err
 			}
@@ -85,21 +86,11 @@ func (in *invocation) tablesIn(ctx context.Context, rules *config.Config, folder
 // health writes a line for each problem, and one with the totals.
 func (r reporter) health(folder string, report *health.Report, took time.Duration) {
 	for _, p := range report.Problems[:min(len(report.Problems), maxProblemLines)] {
-		r.log.LogAttrs(
-			context.Background(),
-			slog.LevelWarn,
-			"unhealthy",
-			slog.String(
-				"location",
-				p.Location,
-			),
-			optional("database", p.Target.Database),
-			optional("table", p.Target.Table),
-			slog.String("cause", string(p.Cause)),
-			slog.String("error", p.Reason),
-			optional("remedy", p.Remedy),
-			slog.Any("command", p.Command),
-		)
+		r.log.LogAttrs(context.Background(), slog.LevelWarn, "unhealthy",
+			slog.String("location", p.Location),
+			optional("database", p.Target.Database), optional("table", p.Target.Table),
+			slog.String("cause", string(p.Cause)), slog.String("error", p.Reason),
+			optional("remedy", p.Remedy), slog.Any("command", p.Command))
 	}
 	totals := report.Totals
 	measured := []metrics.Metric{metrics.HealthyTables(totals.Healthy), metrics.UnhealthyTables(totals.Unhealthy)}
@@ -108,17 +99,8 @@ func (r reporter) health(folder string, report *health.Report, took time.Duratio
 			measured = append(measured, metrics.TablesThatAre(string(cause), tables))
 		}
 	}
-	r.log.LogAttrs(
-		context.Background(),
-		slog.LevelInfo,
-		"check",
-		slog.String(
-			"location",
-			folder,
-		),
-		slog.Int("tables", totals.Tables),
+	r.log.LogAttrs(context.Background(), slog.LevelInfo, "check",
+		slog.String("location", folder), slog.Int("tables", totals.Tables),
 		slog.Int64("durationMs", took.Milliseconds()),
-		warningsAttr(report.Warnings),
-		metrics.Attr(r.function, measured...),
-	)
+		warningsAttr(report.Warnings), metrics.Attr(r.function, measured...))
 }

@@ -43,9 +43,8 @@ type handler struct {
 }
 
 func newHandler(getenv func(string) string, log *slog.Logger) *handler {
-	connector := connect.New(
-		awsconfig.Options{OnRetry: func(message string) { log.Warn("retrying", "error", message) }},
-	)
+	onRetry := func(message string) { log.Warn("retrying", "error", message) }
+	connector := connect.New(awsconfig.Options{OnRetry: onRetry})
 	return &handler{
 		duty: dutyOf(getenv("_HANDLER"), connector),
 		sync: func(ctx context.Context, table string, job config.Job) (*sync.Plan, error) {

@@ -148,12 +148,9 @@ func (l layer) job() Job {
 // checkEncryption refuses two kinds of encryption, since a write can ask for only one.
 func (l layer) checkEncryption() error {
 	if s3 := l.job().Access.S3; s3.SSES3 && s3.KMSKeyID != "" {
-		return errorAt(
-			l[sseS3Key].place,
+		return errorAt(l[sseS3Key].place,
 			"%s cannot go with the KMS key from %s; keep the one that the bucket requires",
-			sseS3Key,
-			l[kmsKeyIDKey].place,
-		)
+			sseS3Key, l[kmsKeyIDKey].place)
 	}
 	return nil
 }

@@ -113,10 +113,8 @@ func (p *parser) upkeepList(node *yaml.Node) (Upkeep, error) {
 	asked := map[Step]bool{}
 	for _, item := range items {
 		if item.Kind == yaml.MappingNode {
-			return Upkeep{}, p.errorAt(
-				item,
-				`a list of steps takes no options; write lines like "vacuum: true", with no "-"`,
-			)
+			return Upkeep{}, p.errorAt(item,
+				`a list of steps takes no options; write lines like "vacuum: true", with no "-"`)
 		}
 		v, err := p.scalar(item, upkeepKey)
 		if err != nil {
@@ -156,12 +154,8 @@ func (p *parser) upkeepMapping(node *yaml.Node) (Upkeep, error) {
 	}
 	for _, option := range upkeepOptions {
 		if given := fields[option.name]; given != nil && option.step != "" && fields[string(option.step)] == nil {
-			return Upkeep{}, p.errorAt(
-				given,
-				`%s is an option of %s; add "%[2]s: true" beside it`,
-				option.name,
-				option.step,
-			)
+			return Upkeep{}, p.errorAt(given, `%s is an option of %s; add "%[2]s: true" beside it`,
+				option.name, option.step)
 		}
 		err := p.field(fields, option.name, func(text string) error { return option.set(&u, text) })
 		if err != nil {

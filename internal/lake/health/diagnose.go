@@ -58,17 +58,9 @@ func (c *check) diagnoseStray(ctx context.Context, t *table, stray inventory.Tab
 		if live.status.Syncing {
 			return nil // A rename is under way.
 		}
-		p := t.problem(
-			e,
-			SecondName,
-			"it is marked as the live table, but syncs keep only %s current",
-			name(live.Target),
-		)
-		p.Remedy = fmt.Sprintf(
-			"drop %s if nobody uses it, or put it in the place of %s",
-			stray.Name(),
-			name(live.Target),
-		)
+		kept := name(live.Target)
+		p := t.problem(e, SecondName, "it is marked as the live table, but syncs keep only %s current", kept)
+		p.Remedy = fmt.Sprintf("drop %s if nobody uses it, or put it in the place of %s", stray.Name(), kept)
 		p.Command = t.rename(e.Target)
 		return p
 	}
@@ -96,12 +88,8 @@ func (c *check) diagnoseEntry(ctx context.Context, t *table, e entry) *Problem {
 		return nil
 	case s.Failure != nil:
 		when := s.Failure.Time.UTC().Format(time.DateTime)
-		return c.foresee(
-			ctx,
-			t,
-			e,
-			t.problem(e, Failing, "the last sync, at %s UTC, failed: %s", when, s.Failure.Cause),
-		)
+		p := t.problem(e, Failing, "the last sync, at %s UTC, failed: %s", when, s.Failure.Cause)
+		return c.foresee(ctx, t, e, p)
 	case s.PublishedVersion == sync.NoVersion:
 		return c.diagnoseUnpublished(ctx, t, e)
 	case s.Unchecked != "":
@@ -130,9 +118,9 @@ func (c *check) diagnoseUnpublished(ctx context.Context, t *table, e entry) *Pro
 	if e.Published {
 		return c.foresee(ctx, t, e, t.problem(e, NotPublished, "the Delta table was recreated after its last sync"))
 	}
-	theirs := t.findInGlue(
-		func(found inventory.Table) bool { return !found.Ours && found.Target.Format == e.Target.Format },
-	)
+	theirs := t.findInGlue(func(found inventory.Table) bool {
+		return !found.Ours && found.Target.Format == e.Target.Format
+	})
 	if theirs == nil || e.status.Pinned || e.Live() && t.live() != nil {
 		return c.foresee(ctx, t, e, t.problem(e, NotPublished, "no sync has published it"))
 	}
@@ -142,10 +130,6 @@ func (c *check) diagnoseUnpublished(ctx context.Context, t *table, e entry) *Pro
 func (c *check) proposeAdoption(ctx context.Context, t *table, e entry, theirs inventory.Table) *Problem {
 	e.Options = theirs.Options(e.Options)
 	e.Options.Adopt, e.Target = true, e.Options.Target
-	return c.foresee(
-		ctx,
-		t,
-		e,
-		t.problem(e, NotPublished, "someone else made this table, and no sync keeps it current"),
-	)
+	p := t.problem(e, NotPublished, "someone else made this table, and no sync keeps it current")
+	return c.foresee(ctx, t, e, p)
 }

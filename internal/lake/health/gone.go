@@ -43,8 +43,8 @@ func (c *check) traceGone(ctx context.Context, tables []*table) []*table {
 	for _, sign := range signsOfAMove {
 		for _, t := range gone {
 			unfit := func(other twin) bool { return taken[other.table] || !sign(t, other) }
-			if fitting := slices.DeleteFunc(slices.Clone(twins[t.markedID()]), unfit); len(fitting) == 1 &&
-				heirs[t] == nil {
+			fitting := slices.DeleteFunc(slices.Clone(twins[t.markedID()]), unfit)
+			if len(fitting) == 1 && heirs[t] == nil {
 				heirs[t], taken[fitting[0].table] = fitting[0].table, true
 			}
 		}

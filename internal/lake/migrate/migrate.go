@@ -108,15 +108,11 @@ func (a *Adopter) choose(
 
 // findMoved returns our table of a Delta table with the same id, if that one has gone.
 func (a *Adopter) findMoved(
-	ctx context.Context,
-	url string,
-	e published.Entry,
-	all []inventory.Table,
+	ctx context.Context, url string, e published.Entry, all []inventory.Table,
 ) (*inventory.Table, error) {
-	ours := filter(
-		all,
-		func(t inventory.Table) bool { return t.Ours && t.Pin == nil && t.Target.Format == e.Target.Format },
-	)
+	ours := filter(all, func(t inventory.Table) bool {
+		return t.Ours && t.Pin == nil && t.Target.Format == e.Target.Format
+	})
 	if len(ours) == 0 {
 		return nil, nil
 	}
