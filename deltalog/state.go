@@ -19,6 +19,8 @@ type State struct {
 	Domains []Domain
 	// Checkpoint is the version of the checkpoint that it starts from, or -1.
 	Checkpoint int64
+	// Hinted is the version that _last_checkpoint named before the log was listed, or zero.
+	Hinted int64
 	// EmptyCommits are the versions since then whose commits have nothing in them.
 	EmptyCommits []int64
 	// Warnings is as in Snapshot.
@@ -37,7 +39,8 @@ func (l *Log) State(ctx context.Context, version int64) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &stateBuilder{replay: r, state: &State{log: l}, txns: map[string]Txn{}, domains: map[string]Domain{}}
+	state := &State{log: l, Hinted: r.hint.version}
+	b := &stateBuilder{replay: r, state: state, txns: map[string]Txn{}, domains: map[string]Domain{}}
 	err = b.readSegments(ctx)
 	// A refusal is the better explanation of whatever else is wrong.
 	if err := cmp.Or(r.check(), withRemedy(r.fault), err); err != nil {

@@ -3,6 +3,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -40,10 +41,23 @@ func Open(ctx context.Context, store storage.Store, root string, op features.Ope
 		return nil, err
 	}
 	t := &Table{Store: store, Root: root, Log: log, State: state, Pace: p}
-	if err := features.Check(state.Head, op); err != nil {
+	err = cmp.Or(features.Check(state.Head, op), t.CheckWhole(state), t.checkEnd())
+	if err != nil {
 		return nil, err
 	}
-	return t, t.CheckWhole(state)
+	return t, nil
+}
+
+// checkEnd refuses a log that once went further, as one does that is half copied. A vacuum would
+// take the files of the missing commits for orphans, and a commit would take one of their numbers.
+func (t *Table) checkEnd() error {
+	if t.State.Hinted <= t.State.Version {
+		return nil
+	}
+	reason := fmt.Sprintf("its log ends at version %d, but _last_checkpoint names version %d",
+		t.State.Version, t.State.Hinted)
+	const remedy = "put the later commits back, or delete _delta_log/_last_checkpoint if they were dropped on purpose"
+	return t.Refuse(DamagedLog, reason, remedy)
 }
 
 // CheckWhole refuses a version that rests on an empty commit. If that has lost

@@ -53,12 +53,8 @@ func TestEveryFieldOfEveryActionIsKept(t *testing.T) {
 			raw(`{"cdc":{"path":"_change_data/c","size":1}}`),
 		)
 		want := f.read(1)
-		equal(
-			t,
-			"counts",
-			[]int{len(want.Adds), len(want.Removes), len(want.Txns), len(want.Domains)},
-			[]int{3, 2, 2, 1},
-		)
+		counts := []int{len(want.Adds), len(want.Removes), len(want.Txns), len(want.Domains)}
+		equal(t, "counts", counts, []int{3, 2, 2, 1})
 		result := f.run()
 		size := f.stored().Size()
 		equal(t, "result", result, &checkpoint.Result{
@@ -205,12 +201,8 @@ func TestWhenNoneIsDue(t *testing.T) {
 	protected := defined("delta.requireCheckpointProtectionBeforeVersion=3")
 	with(t, protected, func(f *fixture) {
 		f.Commit(protection)
-		equal(
-			t,
-			"skipped",
-			f.run().Skipped,
-			"delta.requireCheckpointProtectionBeforeVersion forbids one before version 3",
-		)
+		const why = "delta.requireCheckpointProtectionBeforeVersion forbids one before version 3"
+		equal(t, "skipped", f.run().Skipped, why)
 		f.grow(3)
 		equal(t, "written", f.run().Written, true)
 	})
@@ -257,7 +249,7 @@ func TestTheHintNeverGoesBackAndInheritsNothing(t *testing.T) {
 	} {
 		with(t, defined(), func(f *fixture) {
 			f.grow(2)
-			f.Put(f.URL("_last_checkpoint"), []byte(old))
+			f.before(checkpointName(2), func() { f.Put(f.URL("_last_checkpoint"), []byte(old)) })
 			want := fmt.Sprintf(`{"version":2,"size":4,"sizeInBytes":%d,"numOfAddFiles":2}`+"\n", f.run().Bytes)
 			if !moves {
 				want = old
