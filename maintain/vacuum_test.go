@@ -169,14 +169,13 @@ func TestVacuumSparesIcebergSnapshotsThatItCannotExpire(t *testing.T) {
 		o.publish(iceberg)
 		o.overwrite(2)
 		o.publish(iceberg)
-		result, err := o.vacuum(
-			hookstore.Store{Store: o.store, Hook: func(r hookstore.Request, send func() error) error {
-				if r.Verb == "put" {
-					return errors.New("denied")
-				}
-				return send()
-			}},
-		)
+		failingStore := hookstore.Store{Store: o.store, Hook: func(r hookstore.Request, send func() error) error {
+			if r.Verb == "put" {
+				return errors.New("denied")
+			}
+			return send()
+		}}
+		result, err := o.vacuum(failingStore)
 		if err != nil || !slices.Equal(o.dataFiles(), []string{"0", "1", "2"}) || len(result.Warnings) != 1 {
 			o.t.Errorf("got %+v and %v, with the files %v", result, err, o.dataFiles())
 		}
@@ -223,14 +222,13 @@ func TestVacuumWithEachRequestFailing(t *testing.T) {
 			o.publish(sync.Options{})
 			o.overwrite(2)
 			var requests atomic.Int64
-			_, err := o.vacuum(
-				hookstore.Store{Store: o.store, Hook: func(_ hookstore.Request, send func() error) error {
-					if requests.Add(1) == failing {
-						return broken
-					}
-					return send()
-				}},
-			)
+			failingStore := hookstore.Store{Store: o.store, Hook: func(_ hookstore.Request, send func() error) error {
+				if requests.Add(1) == failing {
+					return broken
+				}
+				return send()
+			}}
+			_, err := o.vacuum(failingStore)
 			reached = requests.Load() >= failing
 			if isDone := len(o.dataFiles()) == 3; err == nil && !isDone || err != nil && !errors.Is(err, broken) {
 				o.t.Errorf("request %d failed: got %v and the files %v", failing, err, o.dataFiles())

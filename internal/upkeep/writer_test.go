@@ -100,10 +100,8 @@ func (w *world) deleteRow(replace func(old *logged, ids []int64, deleted []uint6
 		position++
 	}
 	deleted.AddInt(position)
-	rows := slices.DeleteFunc(
-		slices.Clone(w.versions[w.newest()].rows),
-		func(id int64) bool { return id == ids[position] },
-	)
+	isDeleted := func(id int64) bool { return id == ids[position] }
+	rows := slices.DeleteFunc(slices.Clone(w.versions[w.newest()].rows), isDeleted)
 
 	removed := *old
 	removed.DataChange, removed.Deleted, removed.Stats = true, time.Now().UnixMilli(), ""

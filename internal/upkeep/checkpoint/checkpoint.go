@@ -133,12 +133,13 @@ func (r *run) rehearse(ctx context.Context) error {
 }
 
 func (r *run) write(ctx context.Context) error {
-	if err := r.dropChecksum(ctx, r.name); err != nil {
+	err := r.dropChecksum(ctx, r.name)
+	if err != nil {
 		return err
 	}
 	var written *summary
 	var size int64
-	err := storage.UploadNew(ctx, r.Store, r.LogURL(r.name), func(w io.Writer) (err error) {
+	err = storage.UploadNew(ctx, r.Store, r.LogURL(r.name), func(w io.Writer) (err error) {
 		written, size, err = encode(ctx, r.Table, r.settings, w)
 		if err != nil {
 			return err
@@ -205,7 +206,8 @@ func (r *run) takeBack(ctx context.Context, size int64, surelyOurs bool) error {
 		return r.adopt(ctx)
 	}
 	const problem = "the new checkpoint did not read back as it was written"
-	if err := r.Store.Delete(context.WithoutCancel(ctx), []storage.Info{{URL: stored.URL}}); err != nil {
+	err = r.Store.Delete(context.WithoutCancel(ctx), []storage.Info{{URL: stored.URL}})
+	if err != nil {
 		return fmt.Errorf("%s, so delete %s%s now: %w", problem, logFolder, r.name, err)
 	}
 	return fmt.Errorf("%s, and has been deleted; try again, and report it if that fails too", problem)

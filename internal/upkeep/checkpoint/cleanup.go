@@ -63,7 +63,8 @@ func (r *run) cleanUp(ctx context.Context, keep retention) error {
 	if err != nil {
 		return err
 	}
-	if err := c.chooseStart(ctx, keep); err != nil {
+	err = c.chooseStart(ctx, keep)
+	if err != nil {
 		return err
 	}
 	doomed := c.files.before(c.start)
@@ -140,7 +141,8 @@ func (c *cleanup) deleteInOrder(ctx context.Context, files []logFile, deleted *u
 			objects[i].URL = f.URL
 		}
 		if !c.DryRun {
-			if err := c.Store.Delete(ctx, objects); err != nil {
+			err := c.Store.Delete(ctx, objects)
+			if err != nil {
 				return err
 			}
 		}

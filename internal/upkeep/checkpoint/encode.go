@@ -30,14 +30,17 @@ type encoder struct {
 // encode returns a summary of what it wrote, and the size.
 func encode(ctx context.Context, t *upkeep.Table, s settings, w io.Writer) (*summary, int64, error) {
 	e := &encoder{Table: t, settings: s, rows: parquet.NewBuilder(w, s.codec)}
-	if err := e.addColumns(ctx); err != nil {
+	err := e.addColumns(ctx)
+	if err != nil {
 		return nil, 0, err
 	}
 	written := newSummary(t.State, s)
-	if err := e.writeHead(written); err != nil {
+	err = e.writeHead(written)
+	if err != nil {
 		return nil, 0, err
 	}
-	if err := e.writeFiles(ctx, written); err != nil {
+	err = e.writeFiles(ctx, written)
+	if err != nil {
 		return nil, 0, err
 	}
 	size, err := e.rows.Close()
@@ -87,7 +90,8 @@ func (e *encoder) writeHead(written *summary) error {
 	}
 	for _, set := range rows {
 		set()
-		if err := e.rows.EndRow(); err != nil {
+		err := e.rows.EndRow()
+		if err != nil {
 			return err
 		}
 	}

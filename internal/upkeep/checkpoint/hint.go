@@ -64,7 +64,8 @@ func (r *run) putHint(ctx context.Context, h hint) error {
 	if err != nil || old.Version > h.Version {
 		return err
 	}
-	if err := r.dropChecksum(ctx, hintName); err != nil {
+	err = r.dropChecksum(ctx, hintName)
+	if err != nil {
 		return err
 	}
 	text, _ := json.Marshal(h) // Numbers cannot fail.

@@ -85,7 +85,8 @@ type writer struct {
 }
 
 func (w *writer) attempt(ctx context.Context) (won bool, err error) {
-	if err := w.catchUp(ctx); err != nil {
+	err = w.catchUp(ctx)
+	if err != nil {
 		return false, err
 	}
 	info := newInfo(w.change, w.State.Version, time.Now())
@@ -118,7 +119,8 @@ func (w *writer) catchUp(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := w.resolve(theirs); err != nil {
+		err = w.resolve(theirs)
+		if err != nil {
 			return err
 		}
 	}

@@ -157,9 +157,8 @@ func TestWhateverBecomesOfThePut(t *testing.T) {
 					}
 					_ = delayed()
 					tries++
-					return c.fate(
-						try{tries - 1, send, func() error { rival.Commit(); return nil }, func() { delayed = send }},
-					)
+					rivalCommits := func() error { rival.Commit(); return nil }
+					return c.fate(try{tries - 1, send, rivalCommits, func() { delayed = send }})
 				}}
 				version, err := commit.Write(t.Context(), open(t, hooked, root), adding("a"), byAnyone)
 				if !errors.Is(err, c.want) || errors.Is(err, commit.ErrUnsure) != (c.want == commit.ErrUnsure) {

@@ -132,7 +132,8 @@ func (f *filling) fill(ctx context.Context, w io.Writer) (err error) {
 		if in == nil {
 			break
 		}
-		if err := f.append(ctx, in); err != nil {
+		err = f.append(ctx, in)
+		if err != nil {
 			return err
 		}
 	}

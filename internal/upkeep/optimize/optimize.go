@@ -86,7 +86,8 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 		}
 		return nil, err
 	}
-	if err := m.discard(ctx, c.bins); err != nil {
+	err = m.discard(ctx, c.bins)
+	if err != nil {
 		warning := fmt.Sprintf("files that were not committed are left for a vacuum: %v", err)
 		result.Warnings = append(result.Warnings, warning)
 	}

@@ -62,7 +62,8 @@ func (q *queue) peek(n int) (*input, error) {
 		if len(q.opening) == 0 {
 			return nil, nil
 		}
-		if err := q.admit(q.opening[0]); err != nil {
+		err := q.admit(q.opening[0])
+		if err != nil {
 			return nil, err
 		}
 		q.fetched -= q.writer.tailBytes(q.opening[0].add)

@@ -43,7 +43,8 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 		return nil, err
 	}
 	r := &restoring{Table: t, target: target, change: &commit.Change{Operation: "RESTORE"}}
-	if err := r.plan(ctx, o.Force); err != nil {
+	err = r.plan(ctx, o.Force)
+	if err != nil {
 		return nil, err
 	}
 	result := r.result()
@@ -87,10 +88,12 @@ type restoring struct {
 }
 
 func (r *restoring) plan(ctx context.Context, force bool) error {
-	if err := r.planDefinition(); err != nil {
+	err := r.planDefinition()
+	if err != nil {
 		return err
 	}
-	if err := r.planFiles(ctx, time.Now()); err != nil {
+	err = r.planFiles(ctx, time.Now())
+	if err != nil {
 		return err
 	}
 	if err := r.checkFeatures(); err != nil {

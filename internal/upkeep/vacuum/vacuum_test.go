@@ -127,31 +127,13 @@ func TestChangeFilesGoByTheirCommit(t *testing.T) {
 
 func TestHiddenNamesAndNestedTables(t *testing.T) {
 	everywhere(t, func(tb *table) {
-		tb.put(
-			"_SUCCESS",
-			".a.crc",
-			"_p=1/.a.crc",
-			"_p=1/_started",
-			"_q=1/a",
-			"x/_temporary/0/a",
-			"x_$folder$",
-			"metadata/v1.json",
-			"_deltasync/copies/a",
-			"_symlink_format_manifest/_p=1/manifest",
-			"_delta_log/stray",
-			"inner/A",
-			"inner/_delta_log/00000000000000000000.json",
-			"inner/z",
-			"inner/_p=1/z",
-			"_p=1/deep/er/_delta_log/x",
-			"_p=1/deep/er/a",
-			"iceberg/data/a",
-			"iceberg/metadata/v1.json",
-			"hudi/.hoodie/x",
-			"hudi/a",
-			"sink/_spark_metadata/0",
-			"sink/a",
-		)
+		tb.put("_SUCCESS", ".a.crc", "_p=1/.a.crc", "_p=1/_started", "_q=1/a", "x/_temporary/0/a", "x_$folder$")
+		tb.put("metadata/v1.json", "_deltasync/copies/a", "_symlink_format_manifest/_p=1/manifest", "_delta_log/stray")
+		tb.put("inner/A", "inner/_delta_log/00000000000000000000.json", "inner/z", "inner/_p=1/z")
+		tb.put("_p=1/deep/er/_delta_log/x", "_p=1/deep/er/a")
+		tb.put("iceberg/data/a", "iceberg/metadata/v1.json")
+		tb.put("hudi/.hoodie/x", "hudi/a")
+		tb.put("sink/_spark_metadata/0", "sink/a")
 		expired := []string{"_p=1/a", "_p=1/deep/a", "inner2/a", "inner.parquet", "metadata.parquet", "x/a"}
 		tb.put(expired...)
 		time.Sleep(8 * day)
@@ -284,12 +266,8 @@ func TestTableThatLacksALiveFile(t *testing.T) {
 	everywhere(t, func(tb *table) {
 		tb.write("before")
 		tb.commit(remove("before"), add("lost"))
-		expect(
-			tb.t,
-			"warnings",
-			[]string{`the newest version needs "lost", which is missing`},
-			tb.vacuum(Options{}).Warnings,
-		)
+		warnings := tb.vacuum(Options{}).Warnings
+		expect(tb.t, "warnings", []string{`the newest version needs "lost", which is missing`}, warnings)
 		time.Sleep(8 * day)
 		tb.refuses(Options{}, MissingFiles, `"lost"`)
 	})
