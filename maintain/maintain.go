@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/clip"
@@ -47,9 +46,6 @@ const (
 	LostState = upkeep.LostState
 )
 
-// refreshWait is how long to wait for a sync that holds the table, after a commit.
-const refreshWait = 30 * time.Second
-
 // Files is a set of files: their Count, their Bytes, and their Paths relative to the table.
 type Files = upkeep.Files
 
@@ -73,16 +69,6 @@ func (m *Maintainer) open(
 		pacer = pacer.Until(ctx)
 	}
 	return upkeep.Open(ctx, m.Store, root, op, pacer)
-}
-
-// refresh has what is published follow a commit. The commit stands either way, so a failure is a warning.
-func (m *Maintainer) refresh(ctx context.Context, root string, o sync.Options) (plans []*sync.Plan, warnings []string) {
-	o.Wait = cmp.Or(o.Wait, refreshWait)
-	plans, err := m.syncer().Refresh(ctx, root, o)
-	if err != nil {
-		warnings = append(warnings, fmt.Sprintf("what is published has not followed yet, and needs a sync: %v", err))
-	}
-	return plans, warnings
 }
 
 // forTable parses a table's location, and names the table in any error.

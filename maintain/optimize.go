@@ -113,7 +113,7 @@ func (m *Maintainer) optimize(ctx context.Context, root string, o OptimizeOption
 		Skipped: done.Skipped, Committed: done.Committed, Warnings: done.Warnings,
 	}
 	if r.Committed != nil {
-		published, warnings := m.refresh(ctx, root, sync.Options{Progress: o.Progress})
+		published, warnings := m.follow(ctx, root, o.Progress)
 		r.Published, r.Warnings = published, append(r.Warnings, warnings...)
 	}
 	if done.OutOfTime {

@@ -72,7 +72,7 @@ func (m *Maintainer) Restore(ctx context.Context, table string, o RestoreOptions
 			Removed: done.Removed, Changes: done.Changes, Committed: done.Committed, Warnings: done.Warnings,
 		}
 		if done.Committed != nil {
-			published, warnings := m.refresh(ctx, root, sync.Options{Progress: o.Progress})
+			published, warnings := m.follow(ctx, root, o.Progress)
 			result.Published, result.Warnings = published, append(result.Warnings, warnings...)
 		}
 		return result, nil
