@@ -11,6 +11,7 @@ import (
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/event"
 	"github.com/deltasync/deltasync/internal/panics"
+	"github.com/deltasync/deltasync/maintain"
 	"github.com/deltasync/deltasync/sync"
 )
 
@@ -69,7 +70,8 @@ func (d upkeepDuty) runPiece(in *invocation, task event.Task) (*event.Task, erro
 	started := time.Now()
 	did, err := d.runStep(in.syncCtx, task, table)
 	outOfTime := errors.Is(err, sync.ErrUnfinished) || err != nil && in.syncCtx.Err() != nil
-	if outOfTime && !did.changed && in.queued {
+	mayHaveChanged := did.changed || errors.Is(err, maintain.ErrUnsure)
+	if outOfTime && !mayHaveChanged && in.queued {
 		err = tooLarge(task)
 	}
 	outcome := did.outcome(err)

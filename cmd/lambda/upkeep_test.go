@@ -39,6 +39,9 @@ func (m *fakeMaintainer) Optimize(ctx context.Context, table string, o maintain.
 		return nil, &sync.Refusal{Cause: sync.Protocol}
 	case "broken":
 		return nil, errors.New("access denied")
+	case "unsure":
+		<-ctx.Done()
+		return nil, fmt.Errorf("%w: %w", maintain.ErrUnsure, ctx.Err())
 	case "panics":
 		panic("oh")
 	case "contested":
@@ -103,6 +106,7 @@ func TestUpkeepGoesPieceByPiece(t *testing.T) {
 		"refused":    {"optimize refused, checkpoint unchanged, vacuum done", false},
 		"gone":       {"optimize absent", false},
 		"broken":     {"optimize failed", true},
+		"unsure":     {"optimize failed", true},
 		"panics":     {"optimize failed", true},
 		"unlistable": {"optimize done, checkpoint unchanged, vacuum refused", false},
 	} {
