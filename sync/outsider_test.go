@@ -69,6 +69,39 @@ func TestWhatSomeoneRemovesIsReportedAndMended(t *testing.T) {
 	}
 }
 
+func TestAnEditedCatalogTableIsReportedAndMended(t *testing.T) {
+	edits := map[string]struct {
+		edit    func(*awstest.StorageDescriptor)
+		problem string
+	}{
+		"a column":     {func(d *awstest.StorageDescriptor) { d.Columns[0].Type = "binary" }, "columns differ"},
+		"the location": {func(d *awstest.StorageDescriptor) { d.Location = "s3://elsewhere/t" }, "format or location"},
+	}
+	for name, c := range edits {
+		for _, format := range []ddl.Format{ddl.Symlink, ddl.Native} {
+			t.Run(name+" of "+string(format), func(t *testing.T) {
+				l := newLake(t, byP(), add("a", "1"))
+				l.options.Format = format
+				l.sync()
+				table, _ := l.aws.Glue.Table("default", "t")
+				c.edit(table.StorageDescriptor)
+				l.aws.Glue.PutTable("default", table)
+
+				rows := l.statuses()
+				row := rows[len(rows)-1]
+				if row.State != sync.Failing || row.Fault != sync.TableChanged {
+					t.Fatalf("the status is %+v", row)
+				}
+				l.mentions(row.Problem, c.problem)
+				l.mentions(l.syncAs(sync.Full).Reason, c.problem)
+				if state := l.statuses()[len(rows)-1].State; state != sync.Current {
+					t.Errorf("after a sync it is %s", state)
+				}
+			})
+		}
+	}
+}
+
 func TestAnotherEnginesVacuumIsMendedInALargeTable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const partitions = 3000

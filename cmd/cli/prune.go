@@ -55,6 +55,9 @@ func (a *app) prune(cmd *cobra.Command, args []string, dryRun bool) error {
 		t.warning = ""
 		tables = append(tables, t)
 	}
+	if len(tables) == 0 {
+		a.printWarning("deltasync has no table of " + folder.Name + " in that database; check the path and --database")
+	}
 	a.several = true
 	do := perJob(func(ctx context.Context, job config.Job, r *result) error {
 		job.Options.DryRun, r.DryRun = dryRun, dryRun

@@ -39,14 +39,16 @@ func (c *check) searchCatalog(ctx context.Context, folders []string, tables []*t
 	usesGlue := func(folder string) bool {
 		return defaults.Catalog != sync.File && (defaults.Catalog != "" || !storage.IsLocal(folder))
 	}
-	if slices.ContainsFunc(folders, usesGlue) {
+	unaccounted := func(t *table) bool { return usesGlue(t.url) && (t.gone || !t.isPublished()) }
+	if slices.ContainsFunc(folders, usesGlue) || slices.ContainsFunc(tables, unaccounted) {
 		databases = append(databases, c.otherDatabases(ctx, glue)...)
 	}
 	databases = inventory.Distinct(databases)
 	found, _ := glue.Search(ctx, databases)
 	var skipped error
 	for _, database := range databases {
-		switch _, err := glue.Tables(ctx, database); {
+		_, err := glue.Tables(ctx, database)
+		switch {
 		case err != nil && inUse[database]:
 			c.report.Add(Problem{Location: "glue:" + database.Name, Cause: Unreadable, Reason: err.Error()})
 		case skipped == nil:
@@ -57,7 +59,11 @@ func (c *check) searchCatalog(ctx context.Context, folders []string, tables []*t
 	return found
 }
 
-// otherDatabases returns those in which all of our tables may have lost their Delta tables.
+func (t *table) isPublished() bool {
+	return slices.ContainsFunc(t.entries, func(e entry) bool { return e.Published })
+}
+
+// otherDatabases returns those that may hold tables which no state knows of.
 func (c *check) otherDatabases(ctx context.Context, glue *inventory.Inventory) []inventory.Database {
 	defaults := c.Rules.Defaults()
 	databases := []inventory.Database{inventory.DatabaseOf(defaults)}

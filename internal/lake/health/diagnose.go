@@ -118,13 +118,18 @@ func (c *check) diagnoseUnpublished(ctx context.Context, t *table, e entry) *Pro
 	if e.Published {
 		return c.foresee(ctx, t, e, t.problem(e, NotPublished, "the Delta table was recreated after its last sync"))
 	}
-	theirs := t.findInGlue(func(found inventory.Table) bool {
-		return !found.Ours && found.Target.Format == e.Target.Format
+	theirs := slices.DeleteFunc(slices.Clone(t.inGlue), func(found inventory.Table) bool {
+		return found.Ours || found.Target.Format != e.Target.Format
 	})
-	if theirs == nil || e.status.Pinned || e.Live() && t.live() != nil {
+	if len(theirs) == 0 || e.status.Pinned || e.Live() && t.live() != nil {
 		return c.foresee(ctx, t, e, t.problem(e, NotPublished, "no sync has published it"))
 	}
-	return c.proposeAdoption(ctx, t, e, *theirs)
+	theirs = inventory.Likeliest(theirs, e.Target)
+	p := c.proposeAdoption(ctx, t, e, theirs[0])
+	if len(theirs) > 1 && p.Cause == NotPublished {
+		p.Remedy = inventory.Names(theirs) + " all read it; choose the one to keep current"
+	}
+	return p
 }
 
 func (c *check) proposeAdoption(ctx context.Context, t *table, e entry, theirs inventory.Table) *Problem {

@@ -87,6 +87,7 @@ func (c *Checker) Check(ctx context.Context, folders, urls []string) (*Report, e
 
 	each(ctx, tables, run.diagnose)
 	tables = run.traceGone(ctx, tables)
+	run.separateNamesakes(ctx, tables)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

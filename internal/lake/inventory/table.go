@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/deltasync/deltasync/catalog"
@@ -66,4 +67,28 @@ func (t Table) Options(o sync.Options) sync.Options {
 	o.Catalog = cmp.Or(o.Catalog, sync.Glue)
 	o.Version, o.KeepName = t.Pin, false
 	return o
+}
+
+// Likeliest narrows the readers of one Delta table down to those that come closest to a target.
+func Likeliest(readers []Table, target sync.Target) []Table {
+	drawbacks := []func(Table) bool{
+		func(t Table) bool { return !t.Ours },
+		func(t Table) bool { return t.Target.Database != target.Database },
+		func(t Table) bool { return t.Target.Table != target.Table },
+	}
+	for _, drawback := range drawbacks {
+		if better := slices.DeleteFunc(slices.Clone(readers), drawback); len(better) > 0 {
+			readers = better
+		}
+	}
+	return readers
+}
+
+// Names lists tables for a message.
+func Names(tables []Table) string {
+	var names []string
+	for _, t := range tables {
+		names = append(names, t.Name().String())
+	}
+	return strings.Join(names, ", ")
 }

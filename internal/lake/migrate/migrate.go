@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/lake/config"
@@ -85,24 +84,11 @@ func (a *Adopter) choose(
 	if len(candidates) == 0 {
 		return a.findMoved(ctx, url, e, all)
 	}
-	preferences := []func(inventory.Table) bool{
-		func(t inventory.Table) bool { return t.Ours },
-		func(t inventory.Table) bool { return t.Target.Database == e.Target.Database },
-		func(t inventory.Table) bool { return t.Target.Table == e.Target.Table },
-	}
-	for _, preferred := range preferences {
-		if some := filter(candidates, preferred); len(some) > 0 {
-			candidates = some
-		}
-	}
+	candidates = inventory.Likeliest(candidates, e.Target)
 	if len(candidates) == 1 {
 		return &candidates[0], nil
 	}
-	var names []string
-	for _, t := range candidates {
-		names = append(names, t.Name().String())
-	}
-	reason := fmt.Sprintf("%s all read it, and only one can be kept current", strings.Join(names, ", "))
+	reason := inventory.Names(candidates) + " all read it, and only one can be kept current"
 	return nil, refusal.New(refusal.NotOurs, reason, "choose it with sync glue:DATABASE.TABLE --adopt")
 }
 

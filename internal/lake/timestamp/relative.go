@@ -15,7 +15,7 @@ func parseAgo(length string, now time.Time) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, fmt.Errorf("%q: %w", length, err)
 	}
-	return now.Add(-duration).UTC(), nil
+	return now.Add(-duration).Truncate(time.Millisecond).UTC(), nil
 }
 
 // parseNamedDay reads "today" or "yesterday" as a date, and rest as what may follow any date.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/state"
 )
@@ -159,10 +160,29 @@ func replaces(current *catalog.Table, want *ddl.Table) string {
 	return ""
 }
 
+// Edited says how someone has changed the columns, format or location that the table got for a version, if so.
+func (e *Editor) Edited(current *catalog.Table, published deltalog.Head) (string, error) {
+	if current.Format != e.Entry.Target.Format || !SameLocation(current.Location, e.Location) {
+		return "someone has changed the catalog table's format or location", nil
+	}
+	schema, err := deltalog.ParseSchema(published)
+	if err != nil {
+		return "", err
+	}
+	want, _, err := ddl.Define(schema, "")
+	if err != nil || sameColumns(current.Table, want) {
+		return "", err
+	}
+	return "the catalog table's columns differ from the log's", nil
+}
+
 // SameStructure reports whether the tables differ at most in comments and parameters.
 func SameStructure(a, b ddl.Table) bool {
-	return a.Format == b.Format && SameLocation(a.Location, b.Location) &&
-		slices.EqualFunc(a.Columns, b.Columns, ddl.Column.Same) &&
+	return a.Format == b.Format && SameLocation(a.Location, b.Location) && sameColumns(a, b)
+}
+
+func sameColumns(a, b ddl.Table) bool {
+	return slices.EqualFunc(a.Columns, b.Columns, ddl.Column.Same) &&
 		slices.EqualFunc(a.PartitionKeys, b.PartitionKeys, ddl.Column.Same)
 }
 

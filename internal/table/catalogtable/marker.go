@@ -50,10 +50,8 @@ func Inherit(want ddl.Table, replaced *catalog.Table) ddl.Table {
 	bequest := *replaced
 	bequest.Parameters = maps.Clone(replaced.Parameters)
 	// Iceberg's pointers to metadata lead into the old entry's folder.
-	maps.DeleteFunc(
-		bequest.Parameters,
-		func(key, _ string) bool { return strings.HasSuffix(key, ddl.MetadataLocation) },
-	)
+	isPointer := func(key, _ string) bool { return strings.HasSuffix(key, ddl.MetadataLocation) }
+	maps.DeleteFunc(bequest.Parameters, isPointer)
 	want.Parameters = maps.Clone(want.Parameters)
 	delete(want.Parameters, commentsParameter)
 	return merge(&bequest, want)

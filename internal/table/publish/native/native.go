@@ -79,6 +79,11 @@ func (p publisher) Incremental(
 	return update, update.Table.CheckIncremental()
 }
 
+// Probe notices that someone has edited the catalog table.
+func (p publisher) Probe(_ context.Context, current *catalog.Table) (problem string, _ error) {
+	return p.job.Table.Edited(current, *p.job.State.Published)
+}
+
 func (p publisher) Remove(_ context.Context, table *catalogtable.Change) (*publish.Update, error) {
 	return p.job.TableOnly(deltalog.Head{}, table), nil
 }

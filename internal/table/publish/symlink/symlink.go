@@ -104,6 +104,11 @@ func (p publisher) Full(ctx context.Context, c publish.Comparison) (*publish.Upd
 	return p.update(want, have), nil
 }
 
+// Probe notices that someone has edited the catalog table.
+func (p publisher) Probe(_ context.Context, current *catalog.Table) (problem string, _ error) {
+	return p.job.Table.Edited(current, *p.job.State.Published)
+}
+
 func (p publisher) Withdraw(ctx context.Context, table *catalogtable.Change) (*publish.Update, error) {
 	want := &desired{table: table, whyGone: "the table is withdrawn"}
 	if table.Current != nil && len(table.Current.PartitionKeys) == 0 {
