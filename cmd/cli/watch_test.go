@@ -60,6 +60,17 @@ func awaitRounds(server *awstest.Server) {
 	}
 }
 
+// replaceBeforeAListing spares a sync the further error of a commit that changes after it was listed.
+func replaceBeforeAListing(server *awstest.Server, url string, commit []byte) {
+	server.Intercept(func(_ context.Context, r awstest.Request) awstest.Fault {
+		if r.Operation == "ListObjectsV2" && r.Key == "orders/_delta_log/" {
+			server.S3.Put(url, commit)
+			server.Intercept(nil)
+		}
+		return awstest.Fault{}
+	})
+}
+
 func TestWatchLogsEachChangeOnceAndSurvivesErrors(t *testing.T) {
 	server := newLake(t)
 	last := orders + "/_delta_log/00000000000000000005.json"
@@ -72,7 +83,7 @@ func TestWatchLogsEachChangeOnceAndSurvivesErrors(t *testing.T) {
 	server.S3.Put(last, []byte("{damaged\n"))
 	w.logs(`Z error: s3://lake/orders: .*05.json is damaged`)
 	awaitRounds(server)
-	server.S3.Put(last, commit)
+	replaceBeforeAListing(server, last, commit)
 	w.logs(`Z s3://lake/orders: published version 5 `)
 
 	first, _ := server.S3.Get(orders + "/_delta_log/00000000000000000000.json")
