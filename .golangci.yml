@@ -24,6 +24,25 @@ linters:
             ["!$test", "!**/cmd/**", "!**/bench/**", "!**/awscheck/**", "!**/internal/testkit/**", "!**/internal/lake/**", "!**/maintain/**"]
           deny:
             - {pkg: github.com/deltasync/deltasync/sync, desc: the parts of a sync do not call it}
+        sync-is-read-only:
+          files:
+            - "!$test"
+            - "**/sync/**"
+            - "**/internal/table/**"
+            - "**/catalog/**"
+            - "**/manifest/**"
+            - "**/ddl/**"
+            - "**/deltalog/**"
+            - "**/storage/**"
+            - "**/internal/parquet/**"
+            - "**/internal/aws/**"
+          deny:
+            - {pkg: github.com/deltasync/deltasync/internal/upkeep, desc: a sync never changes a Delta table}
+            - {pkg: github.com/deltasync/deltasync/maintain, desc: a sync never changes a Delta table}
+        formats:
+          files: ["!$test", "**/internal/table/**", "!**/internal/table/publish/iceberg/**"]
+          deny:
+            - {pkg: github.com/deltasync/deltasync/internal/table/publish/, desc: only sync/formats.go knows the formats}
         building-blocks:
           files:
             - "!$test"

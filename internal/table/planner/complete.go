@@ -40,7 +40,8 @@ func (p *Planner) describe(w *Work, tail *deltalog.Tail, why *plan.NeedsFull) {
 	if tail != nil && len(tail.Commits) > 0 {
 		w.Plan.Mode, w.Plan.PendingSince = plan.Incremental, tail.Commits[0].Modified
 	}
-	if why != nil && !(why.Routine && w.Plan.Mode == plan.Idle && w.Plan.Empty()) {
+	quietCheck := why != nil && why.Routine && w.Plan.Mode == plan.Idle && w.Plan.Empty()
+	if why != nil && !quietCheck {
 		w.Plan.Mode, w.Plan.Reason = plan.Full, why.Reason
 	}
 	if w.Verdict == nil {
