@@ -36,6 +36,10 @@ func (c *call) openState(ctx context.Context) (*state.Stored, error) {
 	if err != nil {
 		return nil, err
 	}
+	seen, err = c.findKeptName(ctx, seen)
+	if err != nil {
+		return nil, err
+	}
 	if seen.Policy.Materialize && !c.options.StopMaterializing {
 		c.options.Materialize = true
 	}

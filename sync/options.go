@@ -30,7 +30,7 @@ type Options struct {
 	DryRun bool
 	// Adopt takes over a catalog table that someone made for this Delta table.
 	Adopt bool
-	// KeepName lets a live table that was adopted or renamed keep its name, whatever Target names.
+	// KeepName lets a table that was adopted or renamed keep its name, whatever Target names.
 	KeepName bool
 	// KeepTable has Unpublish leave the catalog table and the files that it reads, and take only its marker off.
 	KeepTable bool

@@ -127,6 +127,23 @@ func TestRenameKeepsWhatOthersAddedAndOutranksRules(t *testing.T) {
 	l.hasTables("default.u")
 }
 
+func TestARenamedEntryOfAnyFormatOutranksRules(t *testing.T) {
+	for _, format := range []ddl.Format{ddl.Native, ddl.Iceberg} {
+		t.Run(string(format), func(t *testing.T) {
+			l := newLake(t, byP())
+			l.options = sync.Options{Target: sync.Target{Table: "t", Format: format}, KeepName: true}
+			l.sync()
+			l.must(l.rename("u", sync.Options{Target: l.options.Target}))
+			l.syncAs(sync.Idle)
+			l.hasTables("default.u")
+
+			l.options.KeepName = false
+			l.sync()
+			l.hasTables("default.t", "default.u")
+		})
+	}
+}
+
 func TestRenameHasAWholeTableWhereverItDies(t *testing.T) {
 	for _, o := range []sync.Options{{}, {Target: sync.Target{Table: "pin"}}} {
 		for writes, died := 0, true; died; writes++ {

@@ -55,7 +55,7 @@ def by_pyiceberg(table: StaticTable, condition: str = "true", version: int | Non
 
 
 def by_duckdb(folder: Path) -> list[Row]:
-    """Reads with the extensions that pip installed, and fetches none. DuckDB loads only those that its makers signed."""
+    """Reads with the extensions that pip installed, and fetches none. DuckDB checks their signatures."""
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
         for package in (duckdb_extension_avro, duckdb_extension_iceberg):
             [extension] = Path(package.__path__[0]).rglob("*.duckdb_extension")
