@@ -80,6 +80,9 @@ func (s *Syncer) Status(ctx context.Context, table string, t Target) ([]Status, 
 }
 
 func (c *call) status(ctx context.Context, seen *state.Stored) (Status, error) {
+	if seen.Entry.Role != entry.Live && seen.Target != nil {
+		seen.Entry.Target.Format = seen.Target.Format // It was found by its name, whatever format was asked for.
+	}
 	e := seen.Entry
 	if seen.Target != nil && !entry.SameTable(*seen.Target, e.Target) {
 		seen = &state.Stored{} // That is the state of a table with another name.

@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 
+	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/published"
+	"github.com/deltasync/deltasync/internal/table/entry"
 )
 
 // perEntry is perJob for all that is published of a table, and for what the settings call for that is not.
@@ -18,8 +20,14 @@ func (a *app) perEntry(fill jobWork) work {
 			return []*result{newResult(t).end(ctx, err)}
 		}
 		t.jobs = nil
+		named := map[ddl.Name]bool{}
 		for _, e := range entries {
-			t.jobs = append(t.jobs, e.Job)
+			// The settings may call for a symlink table under a name that another entry has.
+			name := entry.Name(e.Target)
+			if e.Published || !named[name] {
+				t.jobs = append(t.jobs, e.Job)
+			}
+			named[name] = true
 		}
 		return perJob(fill)(ctx, t)
 	}
