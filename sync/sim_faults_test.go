@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	stdsync "sync"
 	"time"
@@ -34,8 +35,12 @@ type process struct {
 	dead     bool
 }
 
+// randomPart is in the names of Iceberg's objects, and differs between two runs of one seed.
+var randomPart = regexp.MustCompile(`(/\d{5})-[0-9a-f]{16}`)
+
 // dice depend on the request and not on the order in which goroutines get here.
 func (p *process) dice(request string) *rand.Rand {
+	request = randomPart.ReplaceAllString(request, "$1")
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.requests[request]++
@@ -143,9 +148,10 @@ func (p *process) List(ctx context.Context, query storage.Query) iter.Seq2[stora
 	return func(yield func(storage.Info, error) bool) {
 		page := func(ctx context.Context) (page []storage.Info, _ error) {
 			for info, err := range p.store.List(ctx, query) {
-				if page = append(page, info); err != nil {
+				if err != nil {
 					return nil, err
 				}
+				page = append(page, info)
 			}
 			return page, nil
 		}

@@ -19,8 +19,12 @@ import (
 	"github.com/deltasync/deltasync/sync"
 )
 
-// icebergLocation is that of the simulation's Iceberg entry.
-const icebergLocation = root + "/_deltasync/default.iceberg/iceberg/"
+// The folder of the simulation's Iceberg entry, and what it holds beside the state.
+const (
+	icebergFolder   = root + "/_deltasync/default.iceberg/"
+	icebergLocation = icebergFolder + "iceberg/"
+	icebergCopies   = icebergFolder + "copies/"
+)
 
 func (w *world) icebergOptions() sync.Options {
 	o := w.options
@@ -80,6 +84,17 @@ func (w *world) checkIceberg() (icebergView, error) {
 	return view, nil
 }
 
+// checkIcebergGoesOn finds a late request that has switched the table back. Metadata files sort by their age.
+func (w *world) checkIcebergGoesOn() error {
+	table, _ := w.catalogTable("iceberg")
+	before := w.icebergMetadata
+	w.icebergMetadata = table.Parameters[ddl.MetadataLocation]
+	if w.icebergMetadata < before {
+		return fmt.Errorf("the Iceberg table went back from %s to %q", before, w.icebergMetadata)
+	}
+	return nil
+}
+
 // icebergRows returns how many rows a snapshot takes from each data file.
 func (w *world) icebergRows(list string, used map[string]bool) (map[string]int64, error) {
 	manifests, err := w.icebergLines(list, used)
@@ -88,7 +103,7 @@ func (w *world) icebergRows(list string, used map[string]bool) (map[string]int64
 		entries, readErr := w.icebergLines(m.Manifest, used)
 		err = errors.Join(err, readErr)
 		for _, e := range entries {
-			if _, exists := w.store.Entry(e.File.URL); !exists && strings.HasPrefix(e.File.URL, icebergLocation) {
+			if _, exists := w.store.Entry(e.File.URL); !exists && strings.HasPrefix(e.File.URL, icebergFolder) {
 				return nil, fmt.Errorf("%s does not exist", e.File.URL)
 			}
 			used[e.File.URL] = true
@@ -127,10 +142,20 @@ func (w *world) icebergLines(url string, used map[string]bool) ([]icebergLine, e
 
 // icebergConverges has one usual sweep bring the entry up to date. Later ones must leave no object that nothing uses.
 func (w *world) icebergConverges() error {
-	var view icebergView
-	for range 3 {
+	sweep := func() error {
 		time.Sleep(w.options.Grace)
 		_, err := w.run(context.Background(), &process{name: "sweep iceberg", healthy: true}, w.icebergOptions())
+		return err
+	}
+	if w.without == privacy {
+		// A sweep that has commits to publish may leave the search for lost objects to the next.
+		if err := sweep(); err != nil {
+			return err
+		}
+	}
+	var view icebergView
+	for range 3 {
+		err := sweep()
 		if err == nil {
 			view, err = w.checkIceberg()
 		}
@@ -141,7 +166,7 @@ func (w *world) icebergConverges() error {
 			return fmt.Errorf("the Iceberg entry is at version %d, not %d", view.current, newest)
 		}
 	}
-	for url := range w.contents(icebergLocation) {
+	for _, url := range slices.Concat(sortedKeys(w.contents(icebergLocation)), sortedKeys(w.contents(icebergCopies))) {
 		if !view.used[url] {
 			return fmt.Errorf("nothing uses %s", url)
 		}

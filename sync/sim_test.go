@@ -47,7 +47,8 @@ func TestSimulationFailsWithoutEitherSafeguard(t *testing.T) {
 		found := false
 		for seed := uint64(0); seed < 500 && !found; seed++ {
 			violation := simulate(t, seed, without).violation
-			if found = violation != nil && strings.Contains(violation.Error(), symptom); found {
+			found = violation != nil && strings.Contains(violation.Error(), symptom)
+			if found {
 				t.Logf("without the %s, seed %d: %.200s", without, seed, violation)
 			}
 		}
@@ -82,6 +83,8 @@ type world struct {
 	violation error
 	// decoded holds Iceberg's Avro files by URL. None ever changes.
 	decoded map[string][]icebergLine
+	// icebergMetadata is the URL of the metadata file that the catalog last pointed at.
+	icebergMetadata string
 }
 
 func newWorld(t *testing.T, seed uint64, options sync.Options) *world {
@@ -175,7 +178,7 @@ func (w *world) write(name string, effect func() error) error {
 		}
 		if w.without == nothing && strings.Contains(name, "iceberg") {
 			_, err := w.checkIceberg()
-			w.violation = errors.Join(w.violation, err)
+			w.violation = errors.Join(w.violation, err, w.checkIcebergGoesOn())
 		}
 	}
 	return err
@@ -240,7 +243,8 @@ func (w *world) checkCleanState(have map[string]string) error {
 			read = append(read, partition.Location+"manifest")
 		}
 	}
-	if slices.Sort(read); !slices.Equal(read, sortedKeys(want)) {
+	slices.Sort(read)
+	if !slices.Equal(read, sortedKeys(want)) {
 		return fmt.Errorf("the state is clean at version %d, but the catalog reads %q", state.Published.Version, read)
 	}
 	for _, content := range have {
