@@ -13,6 +13,14 @@ const (
 		"and deny readers' roles the right to write, as docs/iceberg.md shows"
 )
 
+// readerWarnings has the first sync say where a reader gives wrong rows with no error, whatever the metadata holds.
+func (p publisher) readerWarnings(v *version) []string {
+	if p.job.State.Published != nil || len(v.schema.Partition) == 0 {
+		return nil
+	}
+	return []string{"pyiceberg 0.12 loses rows when it filters on a partition column that the scan does not select"}
+}
+
 // Probe notices that an engine has committed to the table.
 func (p publisher) Probe(_ context.Context, current *catalog.Table) (problem string, _ error) {
 	if published := p.notes().Metadata; published != "" && pointer(current) != published {

@@ -49,7 +49,7 @@ func (p publisher) Full(ctx context.Context, comparison publish.Comparison) (*pu
 	}
 
 	c := &change{metadata: have.metadata, copies: have.copies, totals: want.totals}
-	c.warnings = slices.Concat(p.interference(comparison.Current, have), want.warnings)
+	c.warnings = slices.Concat(p.interference(comparison.Current, have), want.warnings, p.readerWarnings(v))
 	if err := p.compare(ctx, c, v, have, was, want); err != nil {
 		return nil, err
 	}

@@ -180,6 +180,19 @@ func TestPathsAreListedRaw(t *testing.T) {
 	})
 }
 
+func TestFirstSyncWarnsOfFiltersOnPartitionColumns(t *testing.T) {
+	unpartitioned := byP()
+	unpartitioned.PartitionBy = nil
+	for want, d := range map[bool]deltatest.Definition{true: byP(), false: unpartitioned} {
+		inBubble(t, d, func(l *lake) {
+			warnings := l.sync(sync.Full).Warnings
+			if strings.Contains(fmt.Sprint(warnings), "filters on a partition column") != want {
+				l.Errorf("partitioned by %q, it warns %q", d.PartitionBy, warnings)
+			}
+		})
+	}
+}
+
 func TestOddPathOfTheTableItselfIsWarnedOf(t *testing.T) {
 	inBubble(t, byP(), func(l *lake) {
 		deltatest.Create(t, l.store, "s3://lake/a#b", byP())
@@ -395,8 +408,14 @@ func TestLocalTableNeedsNoCatalog(t *testing.T) {
 	for range 2 {
 		plan, err := syncer.Sync(t.Context(), dir, options)
 		name, readErr := os.ReadFile(hint)
-		if err := errors.Join(err, readErr, os.Remove(hint)); err != nil || len(plan.Warnings) > 0 {
-			t.Fatal(err, plan)
+		err = errors.Join(err, readErr, os.Remove(hint))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, warning := range plan.Warnings {
+			if !strings.Contains(warning, "filters on a partition column") {
+				t.Errorf("it warns %q", warning)
+			}
 		}
 		r := &reader{T: t, store: syncer.Store, used: map[string]bool{}}
 		m := r.metadata(plan.Location + "/_deltasync/default.t/iceberg/metadata/" + string(name) + ".metadata.json")

@@ -14,9 +14,7 @@ import (
 )
 
 func (p publisher) Incremental(
-	ctx context.Context,
-	current *catalog.Table,
-	changes *deltalog.Changes,
+	ctx context.Context, current *catalog.Table, changes *deltalog.Changes,
 ) (*publish.Update, error) {
 	n := p.notes()
 	if n.Metadata == "" {

@@ -112,7 +112,8 @@ func (r *reader) records(content []byte) []record {
 		in, err := ocf.NewReader(bytes.NewReader(content))
 		for err == nil {
 			var next any
-			if err = in.Decode(&next); err == nil {
+			err = in.Decode(&next)
+			if err == nil {
 				records = append(records, next.(record))
 			}
 		}

@@ -63,13 +63,8 @@ func (p *pieces) Write(piece []byte) (int, error) {
 
 func newContainer(schema *avro.Schema, header map[string][]byte) (*container, error) {
 	c := &container{}
-	w, err := ocf.NewWriter(
-		&c.content,
-		schema,
-		ocf.WithCodec(codec),
-		ocf.WithMetadata(header),
-		ocf.WithBlockBytes(blockBytes),
-	)
+	w, err := ocf.NewWriter(&c.content, schema,
+		ocf.WithCodec(codec), ocf.WithMetadata(header), ocf.WithBlockBytes(blockBytes))
 	c.Writer = w
 	return c, err
 }
