@@ -56,16 +56,8 @@ func (b *bench) spark(ctx context.Context) error {
 		return err
 	}
 	us := b.deltasync("deltasync", t)
-	spark := b.manifestWriter(
-		"Spark",
-		t,
-		b.python(),
-		"bench/peers/spark.py",
-		"generate",
-		t.folder,
-		classPath,
-		b.scratch,
-	)
+	spark := b.manifestWriter("Spark", t, b.python(), "bench/peers/spark.py", "generate", t.folder, classPath,
+		b.scratch)
 	if err := b.interleave(ctx, millionWork, 3, us, spark); err != nil {
 		return err
 	}

@@ -28,10 +28,8 @@ func TestAthenaSetsOnlyWhatChanged(t *testing.T) {
 	f.table.Parameters = map[string]string{"deltasync.location": "s3://lake/orders", "new": "1", "EXTERNAL": "TRUE"}
 	check(t, f.catalog.UpdateTable(t.Context(), current, f.table))
 	queries := server.Athena.Queries()
-	if got := queries[len(queries)-1].Statement; got != ddl.SetProperties(
-		f.table.Name,
-		map[string]string{"new": "1", "deltasync.refused": ""},
-	) {
+	want := ddl.SetProperties(f.table.Name, map[string]string{"new": "1", "deltasync.refused": ""})
+	if got := queries[len(queries)-1].Statement; got != want {
 		t.Errorf("ran %s", got)
 	}
 }
@@ -73,10 +71,8 @@ func TestAthenaAsksForNoRebuildThatCannotFinish(t *testing.T) {
 	current := f.read()
 	server.ResetRequests()
 	for i := range 2000 {
-		f.table.Columns = append(
-			f.table.Columns,
-			ddl.Column{Name: fmt.Sprint("c", i), Type: "int", Comment: strings.Repeat("x", 200)},
-		)
+		f.table.Columns = append(f.table.Columns,
+			ddl.Column{Name: fmt.Sprint("c", i), Type: "int", Comment: strings.Repeat("x", 200)})
 	}
 	if !f.catalog.CanUpdate(current, f.table) {
 		t.Error("the caller would drop the table")

@@ -25,10 +25,8 @@ func inFile(t *testing.T, store catalog.Store) fixture {
 
 func (f fixture) wantSQL(store *memstore.Store, partitions ...ddl.Partition) {
 	f.Helper()
-	want := strings.Join(
-		append([]string{ddl.CreateTable(f.table)}, ddl.AddPartitions(f.table, partitions)...),
-		";\n\n",
-	) + ";\n"
+	want := strings.Join(append([]string{ddl.CreateTable(f.table)}, ddl.AddPartitions(f.table, partitions)...),
+		";\n\n") + ";\n"
 	if got, _ := store.Entry(sqlURL); string(got.Body) != want {
 		f.Errorf("catalog.sql is\n%s\nwant\n%s", got.Body, want)
 	}

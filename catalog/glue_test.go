@@ -128,10 +128,8 @@ func TestGlueKeepsWhatOthersSet(t *testing.T) {
 	check(t, f.catalog.UpdatePartitions(t.Context(), f.table, []ddl.Partition{partition("a", "1")}))
 
 	table.VersionID = "2"
-	descriptor.Columns = append(
-		descriptor.Columns,
-		awstest.Column{Name: "new", Type: "int", Comment: "only on the table"},
-	)
+	descriptor.Columns = append(descriptor.Columns,
+		awstest.Column{Name: "new", Type: "int", Comment: "only on the table"})
 	held.StorageDescriptor.Columns = append(held.StorageDescriptor.Columns, awstest.Column{Name: "new", Type: "int"})
 	got, _ := server.Glue.Table("sales", "orders")
 	if diff := cmp.Diff(table, got) + cmp.Diff(held, server.Glue.Partitions("sales", "orders")[0]); diff != "" {
@@ -208,10 +206,8 @@ func TestGlueNativeEntry(t *testing.T) {
 	f.table.Location = "s3://lake/moved"
 	check(t, f.catalog.UpdateTable(t.Context(), f.read(), f.table))
 	f.wantTable(f.table)
-	if got, _ := server.Glue.Table(
-		"sales",
-		"orders",
-	); got.StorageDescriptor.SerdeInfo.Parameters["path"] != "s3://lake/moved" {
+	got, _ := server.Glue.Table("sales", "orders")
+	if got.StorageDescriptor.SerdeInfo.Parameters["path"] != "s3://lake/moved" {
 		t.Errorf("stored %+v", got.StorageDescriptor)
 	}
 }

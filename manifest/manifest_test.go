@@ -80,10 +80,8 @@ func TestLinesAreSortedAsURLs(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := read(t, tree)
-	if diff := cmp.Diff(
-		[]string{"s3://a/clone.parquet", "b %20.parquet", "s3://z/clone.parquet"},
-		m.Paths,
-	); diff != "" {
+	want := []string{"s3://a/clone.parquet", "b %20.parquet", "s3://z/clone.parquet"}
+	if diff := cmp.Diff(want, m.Paths); diff != "" {
 		t.Error(diff)
 	}
 	if !m.Stamped || !tree.Matches(m.ETag, listed) || tree.Matches(m.ETag, listed[1:]) {
@@ -105,24 +103,14 @@ func TestOtherWritersManifests(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tree := newTree()
-			if _, err := tree.Store.Put(
-				t.Context(),
-				tree.URL+"/manifest",
-				[]byte(tc.body),
-				storage.PutOptions{},
-			); err != nil {
+			_, err := tree.Store.Put(t.Context(), tree.URL+"/manifest", []byte(tc.body), storage.PutOptions{})
+			if err != nil {
 				t.Fatal(err)
 			}
 			m := read(t, tree)
 			if missing, extra := m.Compare(files("a", "b")); missing != tc.missing || extra != tc.extra || m.Stamped {
-				t.Errorf(
-					"missing %d, extra %d, stamped %v; want %d, %d, false",
-					missing,
-					extra,
-					m.Stamped,
-					tc.missing,
-					tc.extra,
-				)
+				t.Errorf("missing %d, extra %d, stamped %v; want %d, %d, false", missing, extra, m.Stamped, tc.missing,
+					tc.extra)
 			}
 		})
 	}
@@ -165,10 +153,8 @@ func TestListHasStraysButNothingHidden(t *testing.T) {
 		}
 	}
 	etags, err := tree.List(t.Context())
-	if got := slices.Sorted(
-		maps.Keys(etags),
-	); err != nil ||
-		!slices.Equal(got, []string{"a=1/manifest", "a=1/notes.txt"}) {
+	got := slices.Sorted(maps.Keys(etags))
+	if err != nil || !slices.Equal(got, []string{"a=1/manifest", "a=1/notes.txt"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

@@ -33,11 +33,8 @@ func TestEndpointS3(t *testing.T) {
 	check(t, err)
 
 	store := storage.NewS3(cfg, storage.S3Options{})
-	runContract(
-		t,
-		contract,
-		func(t *testing.T) fixture { return fixture{t, store, "s3://" + bucket + "/" + rand.Text()} },
-	)
+	runContract(t, contract,
+		func(t *testing.T) fixture { return fixture{t, store, "s3://" + bucket + "/" + rand.Text()} })
 
 	var left []storage.Info
 	for info, err := range store.List(t.Context(), storage.Query{Prefix: "s3://" + bucket + "/"}) {

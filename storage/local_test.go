@@ -56,11 +56,8 @@ func playRole(role, url string) error {
 
 func (f fixture) start(role, name string) *exec.Cmd {
 	child := exec.CommandContext(f.Context(), os.Args[0])
-	child.Env, child.Stderr = append(
-		os.Environ(),
-		"STORAGE_TEST_ROLE="+role,
-		"STORAGE_TEST_URL="+f.url(name),
-	), os.Stderr
+	child.Env, child.Stderr = append(os.Environ(), "STORAGE_TEST_ROLE="+role,
+		"STORAGE_TEST_URL="+f.url(name)), os.Stderr
 	out, err := child.StdoutPipe()
 	check(f, err)
 	check(f, child.Start())
@@ -131,12 +128,8 @@ func TestLocalDeletePrunesOnlyOutputFolders(t *testing.T) {
 	f.put("t/_symlink_format_manifest/a=1/b=1/manifest", "")
 	f.put("t/_symlink_format_manifest/a=2/manifest", "")
 	remove("t/_symlink_format_manifest/a=1/b=1/manifest")
-	f.wantOnDisk(
-		"t",
-		"t/_symlink_format_manifest",
-		"t/_symlink_format_manifest/a=2",
-		"t/_symlink_format_manifest/a=2/manifest",
-	)
+	f.wantOnDisk("t", "t/_symlink_format_manifest", "t/_symlink_format_manifest/a=2",
+		"t/_symlink_format_manifest/a=2/manifest")
 	remove("t/_symlink_format_manifest/a=2/manifest")
 	f.wantOnDisk("t")
 }
@@ -149,10 +142,8 @@ func TestLocalPutRacesWithPruning(t *testing.T) {
 			url := f.url("_deltasync/a/b/" + strconv.Itoa(i))
 			for range 200 {
 				etag, err := f.store.Put(t.Context(), url, nil, storage.PutOptions{IfAbsent: true})
-				if err = errors.Join(
-					err,
-					f.store.Delete(t.Context(), []storage.Info{{URL: url, ETag: etag}}),
-				); err != nil {
+				err = errors.Join(err, f.store.Delete(t.Context(), []storage.Info{{URL: url, ETag: etag}}))
+				if err != nil {
 					return err
 				}
 			}

@@ -302,10 +302,8 @@ func TestS3AbortUploadsKeepsToItsPrefix(t *testing.T) {
 	server.S3.SetPageSize(2)
 	client := s3.NewFromConfig(server.Config(), func(o *s3.Options) { o.UsePathStyle = true })
 	for _, key := range []string{"t/ours/a b", "t/ours/a b", "t/ours/a b", "t/ours/c+d", "t/theirs"} {
-		_, err := client.CreateMultipartUpload(
-			t.Context(),
-			&s3.CreateMultipartUploadInput{Bucket: aws.String("lake"), Key: &key},
-		)
+		_, err := client.CreateMultipartUpload(t.Context(),
+			&s3.CreateMultipartUploadInput{Bucket: aws.String("lake"), Key: &key})
 		check(t, err)
 	}
 	check(t, f.store.AbortUploads(t.Context(), f.url("ours/")))

@@ -54,10 +54,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 		versions: []version{{made: time.Now()}}, pins: map[string]int64{}, succeeded: map[string]int{},
 	}
 	deltatest.Create(t, w.store, root, deltatest.Definition{
-		Columns: deltatest.Columns(
-			"id long",
-			"p string",
-		), PartitionBy: []string{"p"}, Features: []string{"deletionVectors"},
+		Columns: deltatest.Columns("id long",
+			"p string"), PartitionBy: []string{"p"}, Features: []string{"deletionVectors"},
 		Configuration: map[string]string{
 			"delta.logRetentionDuration": "interval 10 days",
 			// parquet-go's reader of zstd keeps channels, which cannot pass from one test's clock to another's.

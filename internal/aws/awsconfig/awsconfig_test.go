@@ -109,10 +109,9 @@ func TestEndpointPrecedence(t *testing.T) {
 	general, special := newServer(t), awstest.New(t)
 	special.S3.Put(object, nil)
 	t.Setenv("AWS_ENDPOINT_URL_S3", special.URL)
-	if err := errors.Join(
-		read(t.Context(), awsconfig.Options{}),
-		read(t.Context(), awsconfig.Options{Endpoint: general.URL}),
-	); err != nil {
+	byVariable := read(t.Context(), awsconfig.Options{})
+	byOption := read(t.Context(), awsconfig.Options{Endpoint: general.URL})
+	if err := errors.Join(byVariable, byOption); err != nil {
 		t.Fatal(err)
 	}
 	if len(general.Requests()) != 1 || len(special.Requests()) != 1 {

@@ -41,10 +41,8 @@ func TestExplainReplies(t *testing.T) {
 		"very long":     {"Odd", strings.Repeat("é", 5000) + " the point", "é the point"},
 	} {
 		cause := &smithy.GenericAPIError{Code: test.code, Message: test.message}
-		err := awserr.Explain(
-			&smithy.OperationError{Err: cause},
-			awserr.Call{Action: "s3:PutObject", Resource: "arn:aws:s3:::lake/a"},
-		)
+		err := awserr.Explain(&smithy.OperationError{Err: cause},
+			awserr.Call{Action: "s3:PutObject", Resource: "arn:aws:s3:::lake/a"})
 		if got := err.Error(); !strings.Contains(got, test.want) || len(got) > 1300 || awserr.Code(err) != test.code {
 			t.Errorf("%s: got %q with code %q, want %q in it", name, got, awserr.Code(err), test.want)
 		}
@@ -58,13 +56,8 @@ func TestOnlyTheCallersDeadlineIsADeadline(t *testing.T) {
 		!strings.Contains(err.Error(), "cannot reach https://glue.example ") {
 		t.Errorf("a dial timeout gave %v", err)
 	}
-	if err := awserr.Explain(
-		&smithy.CanceledError{Err: context.DeadlineExceeded},
-		awserr.Call{},
-	); !errors.Is(
-		err,
-		context.DeadlineExceeded,
-	) {
+	canceled := &smithy.CanceledError{Err: context.DeadlineExceeded}
+	if err := awserr.Explain(canceled, awserr.Call{}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("the caller's deadline gave %v", err)
 	}
 }

@@ -52,10 +52,8 @@ func TestSendRepeatsOnlyFailedEntries(t *testing.T) {
 	}
 
 	server.Intercept(awstest.Always(awstest.Fault{Entry: func(int) string { return "InternalError" }}))
-	if err := with(
-		server.Config(),
-	).Send(t.Context(), server.SQS.ARN("q"), bodies, 0); err == nil ||
-		!strings.Contains(err.Error(), "InternalError") {
-		t.Errorf("entries that keep failing give %v", err)
+	failed := with(server.Config()).Send(t.Context(), server.SQS.ARN("q"), bodies, 0)
+	if failed == nil || !strings.Contains(failed.Error(), "InternalError") {
+		t.Errorf("entries that keep failing give %v", failed)
 	}
 }

@@ -110,12 +110,8 @@ func (j *projection) projectFields(n *parquet.Node, p place) error {
 			continue
 		}
 		if other, taken := kept[node]; taken {
-			return parquet.Unsupported(
-				"columns %q and %q are both stored as %q",
-				other.Name,
-				child.field.Name,
-				node.Name,
-			)
+			return parquet.Unsupported("columns %q and %q are both stored as %q", other.Name, child.field.Name,
+				node.Name)
 		}
 		kept[node] = child.field
 		if err := j.project(node, child); err != nil {

@@ -24,10 +24,8 @@ func Holders(stored *parquet.Node, fields []deltalog.Field, mapping deltalog.Col
 		}
 		// Some readers fail on this, some give nulls, and some go by the name.
 		if named := index.named(field.PhysicalName); named != nil && named.ID == 0 {
-			return nil, parquet.Unsupported(
-				"its field %.100q has no id, by which the table finds its columns",
-				named.Name,
-			)
+			return nil, parquet.Unsupported("its field %.100q has no id, by which the table finds its columns",
+				named.Name)
 		}
 	}
 	return holders, nil

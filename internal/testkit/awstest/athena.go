@@ -159,12 +159,9 @@ func (a *Athena) handle(operation string, in *athenaInput) (object, error) {
 
 func (a *Athena) start(in *athenaInput) (object, error) {
 	q := &query{Query: Query{
-		Statement: in.QueryString,
-		State:     "QUEUED",
-		WorkGroup: cmp.Or(
-			in.WorkGroup,
-			"primary",
-		),
+		Statement:  in.QueryString,
+		State:      "QUEUED",
+		WorkGroup:  cmp.Or(in.WorkGroup, "primary"),
 		DataSource: cmp.Or(in.QueryExecutionContext.Catalog, defaultDataSource),
 	}}
 	a.mu.Lock()

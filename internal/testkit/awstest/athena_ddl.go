@@ -81,10 +81,8 @@ func (g *Glue) executeAlter(sql *tokens) error {
 	database, name := sql.tableName()
 	table, err := g.find(database, name)
 	if err != nil {
-		return errors.Join(
-			sql.err,
-			fmt.Errorf("SemanticException [Error 10001]: Table not found %s.%s", database, name),
-		)
+		return errors.Join(sql.err,
+			fmt.Errorf("SemanticException [Error 10001]: Table not found %s.%s", database, name))
 	}
 	switch {
 	case sql.accept("SET TBLPROPERTIES"):

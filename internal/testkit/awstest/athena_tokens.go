@@ -24,11 +24,8 @@ func tokenize(statement string) *tokens {
 
 func (t *tokens) fail(expected string) {
 	if t.err == nil {
-		t.err = fmt.Errorf(
-			"ParseException expected %s at %q",
-			expected,
-			strings.Join(t.rest[:min(len(t.rest), 5)], " "),
-		)
+		t.err = fmt.Errorf("ParseException expected %s at %q", expected,
+			strings.Join(t.rest[:min(len(t.rest), 5)], " "))
 	}
 	t.rest = nil
 }

@@ -96,10 +96,8 @@ func TestS3Refusals(t *testing.T) {
 	client := s3.NewFromConfig(server.Config(), func(o *s3.Options) { o.UsePathStyle = true })
 	put := func(key string, match, noneMatch *string) string {
 		return outcome(
-			client.PutObject(
-				t.Context(),
-				&s3.PutObjectInput{Bucket: new("lake"), Key: &key, IfMatch: match, IfNoneMatch: noneMatch},
-			),
+			client.PutObject(t.Context(),
+				&s3.PutObjectInput{Bucket: new("lake"), Key: &key, IfMatch: match, IfNoneMatch: noneMatch}),
 		)
 	}
 	want(t, "match on a missing key", put("b", new("x"), nil), "NoSuchKey")
@@ -120,13 +118,8 @@ func TestETagIsOpaqueUnderKMS(t *testing.T) {
 	store := storage.NewS3(server.Config(), storage.S3Options{})
 	for _, kms := range []bool{false, true} {
 		server.S3.CreateBucket("lake", awstest.Bucket{KMS: kms})
-		if etag, err := store.Put(
-			t.Context(),
-			"s3://lake/a",
-			nil,
-			storage.PutOptions{},
-		); err != nil ||
-			(etag == md5OfNothing) == kms {
+		etag, err := store.Put(t.Context(), "s3://lake/a", nil, storage.PutOptions{})
+		if err != nil || (etag == md5OfNothing) == kms {
 			t.Errorf("KMS %v: ETag %q, error %v", kms, etag, err)
 		}
 	}
@@ -158,12 +151,8 @@ func TestSQS(t *testing.T) {
 	url := server.SQS.CreateQueue("q")
 	client := sqs.NewFromConfig(server.Config())
 	want(t, "lookup", outcome(client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: new("q")})), "")
-	want(
-		t,
-		"no queue",
-		outcome(client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: new("nope")})),
-		"QueueDoesNotExist",
-	)
+	want(t, "no queue", outcome(client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: new("nope")})),
+		"QueueDoesNotExist")
 	want(
 		t,
 		"delayed",
@@ -175,17 +164,12 @@ func TestSQS(t *testing.T) {
 
 	var entries []sqstypes.SendMessageBatchRequestEntry
 	for i := range 11 {
-		entries = append(
-			entries,
-			sqstypes.SendMessageBatchRequestEntry{Id: new(fmt.Sprint(i)), MessageBody: new(fmt.Sprint("body ", i))},
-		)
+		entries = append(entries,
+			sqstypes.SendMessageBatchRequestEntry{Id: new(fmt.Sprint(i)), MessageBody: new(fmt.Sprint("body ", i))})
 	}
-	want(
-		t,
-		"11 entries",
+	want(t, "11 entries",
 		outcome(client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &url, Entries: entries})),
-		"TooManyEntriesInBatchRequest",
-	)
+		"TooManyEntriesInBatchRequest")
 	server.Intercept(
 		awstest.First(1, awstest.Fault{Entry: func(i int) string { return map[int]string{0: "InternalError"}[i] }}),
 	)
@@ -201,10 +185,8 @@ func TestSQS(t *testing.T) {
 		t,
 		"delete",
 		outcome(
-			client.DeleteMessage(
-				ctx,
-				&sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: got.Messages[0].ReceiptHandle},
-			),
+			client.DeleteMessage(ctx,
+				&sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: got.Messages[0].ReceiptHandle}),
 		),
 		"",
 	)
@@ -212,10 +194,8 @@ func TestSQS(t *testing.T) {
 		t,
 		"bad handle",
 		outcome(
-			client.ChangeMessageVisibility(
-				ctx,
-				&sqs.ChangeMessageVisibilityInput{QueueUrl: &url, ReceiptHandle: new("x")},
-			),
+			client.ChangeMessageVisibility(ctx,
+				&sqs.ChangeMessageVisibilityInput{QueueUrl: &url, ReceiptHandle: new("x")}),
 		),
 		"ReceiptHandleIsInvalid",
 	)

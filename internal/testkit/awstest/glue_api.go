@@ -59,10 +59,8 @@ func parseGlue(catalog func(account string) *Glue, operation string, body []byte
 		defer g.mu.Unlock()
 		return g.handle(operation, &in, fault)
 	})
-	c.CatalogID, c.Database, c.Table, c.Entries = in.CatalogID, cmp.Or(
-		in.DatabaseName,
-		in.DatabaseInput.Name,
-	), in.table(), in.entries()
+	c.CatalogID, c.Database, c.Table, c.Entries = in.CatalogID, cmp.Or(in.DatabaseName,
+		in.DatabaseInput.Name), in.table(), in.entries()
 	if len(body) > maxGlueRequestBytes {
 		c.run = func(Fault) reply {
 			return jsonError(http.StatusRequestEntityTooLarge, "RequestEntityTooLarge", "The request is too large")
@@ -154,10 +152,8 @@ func (g *Glue) updateTable(t *glueTable, in *glueInput) error {
 	}
 	keys := in.TableInput.PartitionKeys
 	if len(t.indexed) > 0 && !slices.EqualFunc(t.PartitionKeys, keys[:min(len(keys), len(t.PartitionKeys))], keeps) {
-		return failure(
-			"InvalidInputException",
-			"PartitionColumns cannot be deleted when indexes are enabled on the table",
-		)
+		return failure("InvalidInputException",
+			"PartitionColumns cannot be deleted when indexes are enabled on the table")
 	}
 	if !in.SkipArchive {
 		t.archived++
@@ -167,10 +163,8 @@ func (g *Glue) updateTable(t *glueTable, in *glueInput) error {
 }
 
 func (t *glueTable) indexes() []object {
-	keys := slices.DeleteFunc(
-		slices.Clone(t.PartitionKeys),
-		func(key Column) bool { return !slices.Contains(t.indexed, key.Name) },
-	)
+	keys := slices.DeleteFunc(slices.Clone(t.PartitionKeys),
+		func(key Column) bool { return !slices.Contains(t.indexed, key.Name) })
 	if len(keys) == 0 {
 		return nil
 	}

@@ -49,30 +49,23 @@ func checkParameters(parameters map[string]string) error {
 
 func checkColumns(columns []Column) error {
 	for _, column := range columns {
-		if err := cmp.Or(
-			checkName(column.Name), checkText("a comment", column.Comment, 255, "\t"),
-			checkText("a type", column.Type, 131072, "\t"), checkParameters(column.Parameters),
-		); err != nil {
+		err := cmp.Or(checkName(column.Name), checkText("a comment", column.Comment, 255, "\t"),
+			checkText("a type", column.Type, 131072, "\t"), checkParameters(column.Parameters))
+		if err != nil {
 			return err
 		}
 		// Glue itself stores any text, and the table is then unreadable.
 		if rest, ok := cutType(column.Type); !ok || rest != "" {
-			return failure(
-				"InvalidInputException",
-				"The engine cannot parse type %q of column %s",
-				column.Type,
-				column.Name,
-			)
+			return failure("InvalidInputException", "The engine cannot parse type %q of column %s", column.Type,
+				column.Name)
 		}
 	}
 	return nil
 }
 
 func checkDescriptor(descriptor StorageDescriptor) error {
-	return cmp.Or(
-		checkColumns(descriptor.Columns), checkText("a location", descriptor.Location, 2056, "\t\r\n"),
-		checkParameters(descriptor.Parameters), checkParameters(descriptor.SerdeInfo.Parameters),
-	)
+	return cmp.Or(checkColumns(descriptor.Columns), checkText("a location", descriptor.Location, 2056, "\t\r\n"),
+		checkParameters(descriptor.Parameters), checkParameters(descriptor.SerdeInfo.Parameters))
 }
 
 func checkTable(table Table) error {
@@ -81,18 +74,13 @@ func checkTable(table Table) error {
 	for i, column := range slices.Concat(table.PartitionKeys, descriptor.Columns) {
 		name := strings.ToLower(column.Name)
 		if seen[name] || i < len(table.PartitionKeys) && strings.Contains(column.Type, "<") {
-			return failure(
-				"InvalidInputException",
-				"The engine cannot read column %s: it is repeated, or a key that is not primitive",
-				name,
-			)
+			return failure("InvalidInputException",
+				"The engine cannot read column %s: it is repeated, or a key that is not primitive", name)
 		}
 		seen[name] = true
 	}
-	return cmp.Or(
-		checkName(table.Name), checkText("a description", table.Description, 2048, "\t\r\n"),
-		checkParameters(table.Parameters), checkColumns(table.PartitionKeys), checkDescriptor(descriptor),
-	)
+	return cmp.Or(checkName(table.Name), checkText("a description", table.Description, 2048, "\t\r\n"),
+		checkParameters(table.Parameters), checkColumns(table.PartitionKeys), checkDescriptor(descriptor))
 }
 
 func checkValues(values []string) error {
@@ -108,11 +96,8 @@ func (t *glueTable) checkPartition(partition Partition) error {
 	if len(partition.Values) != len(t.PartitionKeys) {
 		return wrongValueCount()
 	}
-	return cmp.Or(
-		checkValues(partition.Values),
-		checkParameters(partition.Parameters),
-		checkDescriptor(partition.StorageDescriptor),
-	)
+	return cmp.Or(checkValues(partition.Values), checkParameters(partition.Parameters),
+		checkDescriptor(partition.StorageDescriptor))
 }
 
 func (t *glueTable) checkIndexed(values []string) *apiError {
@@ -128,13 +113,8 @@ func (t *glueTable) checkIndexed(values []string) *apiError {
 			_, err = strconv.ParseInt(values[i], 10, 64)
 		}
 		if err != nil {
-			return failure(
-				"InvalidInputException",
-				"Value %s of indexed key %s is not of type %s",
-				values[i],
-				key.Name,
-				key.Type,
-			)
+			return failure("InvalidInputException", "Value %s of indexed key %s is not of type %s", values[i], key.Name,
+				key.Type)
 		}
 	}
 	return nil

@@ -62,20 +62,14 @@ func (r *s3Request) withUpload(use func(*multipart) reply) reply {
 func (r *s3Request) uploadPart() reply {
 	number, _ := strconv.Atoi(r.query.Get("partNumber"))
 	if number < 1 || number > 10000 {
-		return s3Error(
-			http.StatusBadRequest,
-			"InvalidArgument",
-			"Part number must be an integer between 1 and 10000, inclusive",
-		)
+		return s3Error(http.StatusBadRequest, "InvalidArgument",
+			"Part number must be an integer between 1 and 10000, inclusive")
 	}
 	sent := part{r.body, fmt.Sprintf("%x", checksum(r.body)), r.header.Get("X-Amz-Checksum-Crc32")}
 	return r.withUpload(func(upload *multipart) reply {
 		if upload.checksummed && sent.checksum == "" {
-			return s3Error(
-				http.StatusBadRequest,
-				"InvalidRequest",
-				"Checksum Type mismatch occurred, expected checksum Type: crc32",
-			)
+			return s3Error(http.StatusBadRequest, "InvalidRequest",
+				"Checksum Type mismatch occurred, expected checksum Type: crc32")
 		}
 		upload.parts[number] = sent
 		header := http.Header{"Etag": {quote(sent.etag)}}
@@ -94,34 +88,22 @@ func (r *s3Request) completeUpload() reply {
 		}
 	}
 	if xml.Unmarshal(r.body, &input) != nil || len(input.Part) == 0 {
-		return s3Error(
-			http.StatusBadRequest,
-			"MalformedXML",
-			"The XML you provided was not well-formed or did not validate",
-		)
+		return s3Error(http.StatusBadRequest, "MalformedXML",
+			"The XML you provided was not well-formed or did not validate")
 	}
 	return r.withUpload(func(upload *multipart) reply {
 		var bodies [][]byte
 		for i, named := range input.Part {
 			switch held, ok := upload.parts[named.PartNumber]; {
 			case !ok || held.etag != unquote(named.ETag) || upload.checksummed && held.checksum != named.ChecksumCRC32:
-				return s3Error(
-					http.StatusBadRequest,
-					"InvalidPart",
-					"One or more of the specified parts could not be found.",
-				)
+				return s3Error(http.StatusBadRequest, "InvalidPart",
+					"One or more of the specified parts could not be found.")
 			case i > 0 && named.PartNumber <= input.Part[i-1].PartNumber:
-				return s3Error(
-					http.StatusBadRequest,
-					"InvalidPartOrder",
-					"The list of parts was not in ascending order.",
-				)
+				return s3Error(http.StatusBadRequest, "InvalidPartOrder",
+					"The list of parts was not in ascending order.")
 			case i < len(input.Part)-1 && len(held.body) < minPartBytes:
-				return s3Error(
-					http.StatusBadRequest,
-					"EntityTooSmall",
-					"Your proposed upload is smaller than the minimum allowed size",
-				)
+				return s3Error(http.StatusBadRequest, "EntityTooSmall",
+					"Your proposed upload is smaller than the minimum allowed size")
 			default:
 				bodies = append(bodies, held.body)
 			}

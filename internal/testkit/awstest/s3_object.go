@@ -19,11 +19,8 @@ func noSuchKey() reply {
 }
 
 func preconditionFailed() reply {
-	return s3Error(
-		http.StatusPreconditionFailed,
-		"PreconditionFailed",
-		"At least one of the pre-conditions you specified did not hold",
-	)
+	return s3Error(http.StatusPreconditionFailed, "PreconditionFailed",
+		"At least one of the pre-conditions you specified did not hold")
 }
 
 func (r *s3Request) get() reply {
@@ -38,11 +35,8 @@ func (r *s3Request) get() reply {
 	if spec, ok := strings.CutPrefix(r.header.Get("Range"), "bytes="); ok {
 		start, end := parseRange(spec, len(entry.Body))
 		if start >= end {
-			return s3Error(
-				http.StatusRequestedRangeNotSatisfiable,
-				"InvalidRange",
-				"The requested range is not satisfiable",
-			)
+			return s3Error(http.StatusRequestedRangeNotSatisfiable, "InvalidRange",
+				"The requested range is not satisfiable")
 		}
 		answer.status, answer.body = http.StatusPartialContent, entry.Body[start:end]
 		answer.header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", start, end-1, len(entry.Body)))
@@ -80,18 +74,12 @@ func (r *s3Request) encrypted() bool {
 func (r *s3Request) put() reply {
 	match, noneMatch := unquote(r.header.Get("If-Match")), r.header.Get("If-None-Match")
 	if match == "*" || noneMatch != "" && (noneMatch != "*" || match != "") {
-		return s3Error(
-			http.StatusNotImplemented,
-			"NotImplemented",
-			"A header you provided implies functionality that is not implemented",
-		)
+		return s3Error(http.StatusNotImplemented, "NotImplemented",
+			"A header you provided implies functionality that is not implemented")
 	}
 	if r.KMSKeyID != "" && r.header.Get("X-Amz-Server-Side-Encryption") != "aws:kms" {
-		return s3Error(
-			http.StatusBadRequest,
-			"InvalidArgument",
-			"A KMS key requires the header x-amz-server-side-encryption: aws:kms",
-		)
+		return s3Error(http.StatusBadRequest, "InvalidArgument",
+			"A KMS key requires the header x-amz-server-side-encryption: aws:kms")
 	}
 	options := storage.PutOptions{IfMatch: match, IfAbsent: noneMatch != "", Stamp: r.header.Get(stampHeader)}
 	etag, err := r.store.objects.Keep(r.URL(), r.body, options, r.encrypted())
@@ -142,11 +130,8 @@ func (r *s3Request) deletions() (input deletions) {
 func (r *s3Request) deleteMany() reply {
 	input := r.deletions()
 	if len(input.Object) == 0 || len(input.Object) > 1000 {
-		return s3Error(
-			http.StatusBadRequest,
-			"MalformedXML",
-			"The XML you provided was not well-formed or did not validate",
-		)
+		return s3Error(http.StatusBadRequest, "MalformedXML",
+			"The XML you provided was not well-formed or did not validate")
 	}
 	if r.header.Get("Content-Md5") == "" && r.header.Get("X-Amz-Checksum-Crc32") == "" {
 		return s3Error(http.StatusBadRequest, "InvalidRequest", "Missing required header for this request: Content-MD5")

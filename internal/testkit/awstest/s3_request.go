@@ -102,11 +102,8 @@ func (r *s3Request) check() (refusal reply, refused bool) {
 	case !exists:
 		return s3Error(http.StatusNotFound, "NoSuchBucket", "The specified bucket does not exist"), true
 	case !strings.Contains(r.header.Get("Authorization"), "/"+region+"/s3/"):
-		refusal = s3Error(
-			http.StatusMovedPermanently,
-			"PermanentRedirect",
-			"The bucket must be addressed using the specified endpoint.",
-		)
+		refusal = s3Error(http.StatusMovedPermanently, "PermanentRedirect",
+			"The bucket must be addressed using the specified endpoint.")
 		refusal.header.Set("X-Amz-Bucket-Region", region)
 		return refusal, true
 	case !r.meetsPolicy():
@@ -114,11 +111,8 @@ func (r *s3Request) check() (refusal reply, refused bool) {
 	case len(r.Key) > storage.MaxKeyBytes:
 		return s3Error(http.StatusBadRequest, "KeyTooLongError", "Your key is too long"), true
 	case sum != "" && sum != checksum(r.body):
-		return s3Error(
-			http.StatusBadRequest,
-			"BadDigest",
-			"The CRC32 you specified did not match the calculated checksum.",
-		), true
+		return s3Error(http.StatusBadRequest, "BadDigest",
+			"The CRC32 you specified did not match the calculated checksum."), true
 	}
 	return reply{}, false
 }

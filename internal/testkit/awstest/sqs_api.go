@@ -85,10 +85,8 @@ func applyBatch(in *sqsInput, fault Fault, apply func(string, sqsEntry) (object,
 		if code := fault.entry(i); code != "" {
 			failed = append(failed, object{"Id": entry.ID, "Code": code, "SenderFault": false})
 		} else if output, err := apply(in.queue(), entry); err != nil {
-			failed = append(
-				failed,
-				object{"Id": entry.ID, "Code": err.ErrorCode, "Message": err.ErrorMessage, "SenderFault": true},
-			)
+			failed = append(failed,
+				object{"Id": entry.ID, "Code": err.ErrorCode, "Message": err.ErrorMessage, "SenderFault": true})
 		} else {
 			output["Id"] = entry.ID
 			successful = append(successful, output)
@@ -108,10 +106,8 @@ func checkBatch(entries []sqsEntry) error {
 		case i == 10:
 			return failure("TooManyEntriesInBatchRequest", "Maximum number of entries per request are 10.")
 		case !entryID.MatchString(entry.ID):
-			return failure(
-				"InvalidBatchEntryId",
-				"A batch entry id has 1 to 80 letters, digits, hyphens and underscores.",
-			)
+			return failure("InvalidBatchEntryId",
+				"A batch entry id has 1 to 80 letters, digits, hyphens and underscores.")
 		case ids[entry.ID]:
 			return failure("BatchEntryIdsNotDistinct", "Id %s repeated.", entry.ID)
 		case bytes > maxMessageBytes:
@@ -125,10 +121,8 @@ func checkBatch(entries []sqsEntry) error {
 func (s *SQS) sendMessage(queue string, entry sqsEntry) (object, *apiError) {
 	if entry.MessageBody == "" || len(entry.MessageBody) > maxMessageBytes || entry.DelaySeconds < 0 ||
 		entry.DelaySeconds > 900 {
-		return nil, failure(
-			"InvalidParameterValue",
-			"The body is empty or too long, or the delay is not from 0 to 900 seconds.",
-		)
+		return nil, failure("InvalidParameterValue",
+			"The body is empty or too long, or the delay is not from 0 to 900 seconds.")
 	}
 	if checkText("the body", entry.MessageBody, maxMessageBytes, "\t\r\n") != nil {
 		return nil, failure("InvalidMessageContents", "The body has a character that is not allowed.")

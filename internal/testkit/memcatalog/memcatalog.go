@@ -202,12 +202,8 @@ func (c *Catalog) put(ctx context.Context, definition ddl.Table, partitions []dd
 
 func (t *table) check(values []string) error {
 	if keys := len(t.definition.PartitionKeys); len(values) != keys {
-		return fmt.Errorf(
-			"partition %q does not have one value for each of the %d keys of table %s",
-			values,
-			keys,
-			t.definition.Name,
-		)
+		return fmt.Errorf("partition %q does not have one value for each of the %d keys of table %s", values, keys,
+			t.definition.Name)
 	}
 	for _, value := range values {
 		if value == "" || len(value) > maxValueBytes {

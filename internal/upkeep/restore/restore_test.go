@@ -165,12 +165,8 @@ func equal[T any](t *testing.T, what string, got, want T) {
 func TestOnlyWhatDiffersIsCommitted(t *testing.T) {
 	with(t, defined(), func(f *fixture) {
 		kept, gone, early, late := f.file("kept", ""), f.file("g one", ""), f.file("v", "1.bin"), f.file("v", "2.bin")
-		f.Commit(
-			deltatest.Add(kept),
-			deltatest.Add(gone),
-			deltatest.Add(early),
-			raw(`{"txn":{"appId":"a","version":1}}`),
-		)
+		f.Commit(deltatest.Add(kept), deltatest.Add(gone), deltatest.Add(early),
+			raw(`{"txn":{"appId":"a","version":1}}`))
 		f.Commit(deltatest.Remove(gone), deltatest.Remove(early), deltatest.Add(late), deltatest.Add(f.file("new", "")),
 			raw(`{"txn":{"appId":"a","version":2}}`), raw(`{"domainMetadata":{"domain":"d","configuration":"{}"}}`))
 		equal(t, "result", f.restore(1), &restore.Result{

@@ -56,10 +56,8 @@ func TestVectorsGoByObject(t *testing.T) {
 		tb.put("a", "b", "c", vectorPath, "far vector.bin")
 		tb.commit(add("a").with("u", vectorID), add("b").with("u", vectorID), add("c").with("p", absolute))
 		// The path a is both live and tombstoned, and b still needs the vector's file.
-		tb.commit(
-			remove("a").with("u", vectorID),
-			add("a").with("i", "wi5b=000010000siXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L"),
-		)
+		tb.commit(remove("a").with("u", vectorID),
+			add("a").with("i", "wi5b=000010000siXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L"))
 		time.Sleep(30 * day)
 		tb.vacuum(Options{})
 

@@ -65,10 +65,7 @@ func replayChanges(
 			have.manifests[p.path] = foundManifest{p.before.ETag, describeDifference(p.before.Compare(files))}
 		}
 	}
-	want.partitions = slices.DeleteFunc(
-		want.partitions,
-		func(p partition) bool { return p.count == 0 && p.name != "" },
-	)
+	want.partitions = slices.DeleteFunc(want.partitions, func(p partition) bool { return p.count == 0 && p.name != "" })
 	return nil
 }
 
