@@ -106,10 +106,7 @@ func (e *Editor) create(ctx context.Context, c *Change) error {
 
 // ChangePartitions creates, updates or deletes partitions of a table. It is safe to repeat.
 func (e *Editor) ChangePartitions(
-	ctx context.Context,
-	action plan.Action,
-	table ddl.Table,
-	partitions []ddl.Partition,
+	ctx context.Context, action plan.Action, table ddl.Table, partitions []ddl.Partition,
 ) error {
 	if err := e.Fence(); err != nil {
 		return err

@@ -83,10 +83,8 @@ func (j *judge) continues() bool { return j.scope.cursor != nil && j.scope.curso
 func (j *judge) isSettled(c candidate) bool { return j.settled[c.file.ID()] }
 
 func (j *judge) uncopied(files []candidate) []candidate {
-	return slices.DeleteFunc(
-		slices.Clone(files),
-		func(c candidate) bool { return j.isSettled(c) || j.storedCopy(c) != "" },
-	)
+	isDealtWith := func(c candidate) bool { return j.isSettled(c) || j.storedCopy(c) != "" }
+	return slices.DeleteFunc(slices.Clone(files), isDealtWith)
 }
 
 // needsAll reports whether a sample would prove nothing.

@@ -92,9 +92,7 @@ func (d *draw) best(files []candidate) (sample []candidate) {
 			sample = append(sample, c)
 		}
 	}
-	slices.SortStableFunc(
-		sample,
-		func(a, b candidate) int { return cmp.Compare(d.rank(a.file.Path), d.rank(b.file.Path)) },
-	)
+	byRank := func(a, b candidate) int { return cmp.Compare(d.rank(a.file.Path), d.rank(b.file.Path)) }
+	slices.SortStableFunc(sample, byRank)
 	return sample[:min(len(sample), sampleSize)]
 }

@@ -182,9 +182,7 @@ func (p *Planner) whyFull(r Request) string {
 
 // incremental reads the new commits, if any, and has the publisher follow them.
 func (p *Planner) incremental(
-	ctx context.Context,
-	current *catalog.Table,
-	tail *deltalog.Tail,
+	ctx context.Context, current *catalog.Table, tail *deltalog.Tail,
 ) (*publish.Update, error) {
 	if len(tail.Commits) > maxIncrementalCommits {
 		return nil, plan.NeedFull("%d commits are waiting", len(tail.Commits))

@@ -36,11 +36,7 @@ type Fault struct {
 
 // probeIfDue asks for a full run if someone has changed what is published behind our back.
 func (p *Planner) probeIfDue(
-	ctx context.Context,
-	r Request,
-	current *catalog.Table,
-	tail *deltalog.Tail,
-	w *Work,
+	ctx context.Context, r Request, current *catalog.Table, tail *deltalog.Tail, w *Work,
 ) error {
 	s := p.Job.State
 	if len(tail.Commits) > 0 && (r.Swept || time.Since(s.ProbedAt) < probeInterval) {

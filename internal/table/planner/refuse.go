@@ -19,11 +19,7 @@ import (
 // refuse plans for a version that cannot be served: what is published stays or is
 // withdrawn, and either way the catalog table gets a note.
 func (p *Planner) refuse(
-	ctx context.Context,
-	r Request,
-	current *catalog.Table,
-	v *refusal.Verdict,
-	w *Work,
+	ctx context.Context, r Request, current *catalog.Table, v *refusal.Verdict, w *Work,
 ) (err error) {
 	s, e := p.Job.State, p.Job.Entry
 	notOurs := v.Refusal.Cause == refusal.NotOurs
@@ -89,10 +85,8 @@ func (p *Planner) reviewRefusal(ctx context.Context, tail *deltalog.Tail) error 
 	if err != nil {
 		return err
 	}
-	removed := slices.ContainsFunc(
-		changes.Files,
-		func(c deltalog.FileChange) bool { return c.Removed && c.Path == v.File },
-	)
+	removesCause := func(c deltalog.FileChange) bool { return c.Removed && c.Path == v.File }
+	removed := slices.ContainsFunc(changes.Files, removesCause)
 	if removed || changes.Reshaped || !reflect.DeepEqual(changes.Protocol, v.Head.Protocol) {
 		return mayHaveLifted
 	}

@@ -64,11 +64,7 @@ func Find(ctx context.Context, store storage.Store, root string, asked entry.Tar
 
 // findByRole takes no table name to mean the one entry in that role that there is.
 func findByRole(
-	ctx context.Context,
-	store storage.Store,
-	root string,
-	role entry.Role,
-	asked entry.Target,
+	ctx context.Context, store storage.Store, root string, role entry.Role, asked entry.Target,
 ) (*Stored, error) {
 	found, err := Open(ctx, store, root, role, asked)
 	if err == nil && found.Role() == entry.Pin && found.remembered().Format == asked.Format {

@@ -68,9 +68,7 @@ func (p publisher) Full(ctx context.Context, c publish.Comparison) (*publish.Upd
 }
 
 func (p publisher) Incremental(
-	_ context.Context,
-	current *catalog.Table,
-	changes *deltalog.Changes,
+	_ context.Context, current *catalog.Table, changes *deltalog.Changes,
 ) (*publish.Update, error) {
 	update, err := p.update(changes.Head, changes.Schema, current)
 	if err != nil {
@@ -101,9 +99,7 @@ func (p publisher) update(head deltalog.Head, schema deltalog.Schema, current *c
 }
 
 func (p publisher) define(
-	head deltalog.Head,
-	schema deltalog.Schema,
-	current *catalog.Table,
+	head deltalog.Head, schema deltalog.Schema, current *catalog.Table,
 ) (*catalogtable.Definition, error) {
 	// Athena knows the entry by these. AWS documents table_type only for
 	// reader version 1, and says to leave it out above.

@@ -156,10 +156,7 @@ func startsOver(table *catalogtable.Change, published *deltalog.Head, schema del
 // makeReadable makes sure that an engine reads the right rows from the partitions.
 // It replaces files by copies where that is needed and allowed, or refuses.
 func (d *desired) makeReadable(
-	ctx context.Context,
-	e entry.Entry,
-	mapper *materialize.Mapper,
-	s materialize.Scope,
+	ctx context.Context, e entry.Entry, mapper *materialize.Mapper, s materialize.Scope,
 ) error {
 	packed := make([]materialize.Packed, len(d.partitions))
 	elsewhere := make([]string, len(d.partitions))

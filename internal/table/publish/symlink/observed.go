@@ -104,11 +104,7 @@ func (o *observed) compare(
 
 // compareManifest returns nil if the manifest has gone since it was listed.
 func compareManifest(
-	ctx context.Context,
-	tree manifest.Tree,
-	p partition,
-	listed foundManifest,
-	restamp bool,
+	ctx context.Context, tree manifest.Tree, p partition, listed foundManifest, restamp bool,
 ) (*foundManifest, error) {
 	files := p.files()
 	if !restamp && tree.Matches(listed.etag, files) {

@@ -51,9 +51,7 @@ type publisher struct {
 }
 
 func (p publisher) Incremental(
-	ctx context.Context,
-	current *catalog.Table,
-	changes *deltalog.Changes,
+	ctx context.Context, current *catalog.Table, changes *deltalog.Changes,
 ) (*publish.Update, error) {
 	want, err := define(p.job, changes.Head, changes.Schema, current)
 	if err != nil {
