@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	gosync "sync"
 	"time"
@@ -26,6 +27,7 @@ type watcher struct {
 
 // watched is what the rounds remember of one table.
 type watched struct {
+	table   table
 	running bool
 	// said is the warnings and errors of its last sync, which are not logged again.
 	said   []string
@@ -73,7 +75,7 @@ func (a *app) watch(cmd *cobra.Command, args []string, interval time.Duration) e
 	}
 }
 
-// start syncs the tables whose last sync has ended, and forgets those that have gone.
+// start syncs the tables whose last sync has ended, and logs those that have gone.
 func (w *watcher) start(ctx context.Context, tables []table, do work) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -84,12 +86,35 @@ func (w *watcher) start(ctx context.Context, tables []table, do work) {
 		if state == nil {
 			state = &watched{}
 		}
+		delete(known, t.Name)
+		state.table = t
 		w.tables[t.Name] = state
 		if !state.running {
 			state.running = true
 			w.workers.Go(func() { w.sync(ctx, t, state, do) })
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		state := known[name]
+		if state.running || mayHide(tables, state.table) {
+			w.tables[name] = state
+		} else if state.table.err == nil {
+			w.logLoss(ctx, state.table)
+		}
+	}
+}
+
+// mayHide reports whether a search has failed in a folder that holds a table.
+func mayHide(found []table, t table) bool {
+	return slices.ContainsFunc(found, func(folder table) bool {
+		return folder.err != nil && !errors.Is(folder.err, errNoTables) && folder.holds(t.Location)
+	})
+}
+
+func (w *watcher) logLoss(ctx context.Context, t table) {
+	r := newResult(t)
+	r.warn("the search no longer finds it, and any catalog table of it stays; see status --recursive --check")
+	w.print(r.end(ctx, nil), r.messages())
 }
 
 func (w *watcher) sync(ctx context.Context, t table, state *watched, do work) {
