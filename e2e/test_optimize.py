@@ -115,7 +115,10 @@ def test_every_engine_filters_and_writes_on(spark_table):
         assert found == CONDITIONS, engine
     for name, [value] in pa.table(extremes([7])).drop_columns(["s", "list"]).to_pydict().items():
         assert 7 in by_pyarrow(table, pc.field(name) == pa.scalar(value, before[name].type)), name
-    assert by_spark("SELECT max(id) AS id, min(day) AS day FROM $t")[0].asDict() == {"id": 7, "day": START.date()}
+    [ends] = by_spark("SELECT max(id), min(day) FROM $t")
+    assert tuple(ends) == (7, START.date())
+    for query in (by_spark, by_delta_rs):
+        assert query("SELECT max(big) AS big FROM $t")[0]["big"] == before["big"].sort()[-1].as_py()
 
     table.delta().delete("id = 7")
     table.delta().create_checkpoint()
@@ -150,7 +153,8 @@ def test_vectors_mapping_and_widening(spark_table):
     table.sql(
         f"""CREATE TABLE $t ({COLUMNS}) USING delta PARTITIONED BY (part) TBLPROPERTIES (
             'delta.enableDeletionVectors' = 'true', 'delta.enableTypeWidening' = 'true',
-            'delta.enableInCommitTimestamps' = 'true', 'delta.columnMapping.mode' = 'id')""",
+            'delta.enableInCommitTimestamps' = 'true', 'delta.columnMapping.mode' = 'id',
+            'delta.feature.timestampNtz' = 'supported')""",
         f"INSERT INTO $t {ROWS}",
         "DELETE FROM $t WHERE id IN (0, 6, 23)",
         "ALTER TABLE $t DROP COLUMNS (secret, s.gone)",

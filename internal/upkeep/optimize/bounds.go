@@ -38,7 +38,7 @@ func (s speller) bounds(t deltalog.Type, least, greatest []byte) (low, high stri
 	case deltalog.Float, deltalog.Double:
 		low, high = spellFloat(least), spellFloat(greatest)
 	case deltalog.Decimal:
-		low, high = spellDecimal(least, t), spellDecimal(greatest, t)
+		low, high = spellDecimal(least, t, roundDown), spellDecimal(greatest, t, roundUp)
 	case deltalog.String:
 		low, high = s.lowString(least), s.highString(greatest)
 	case deltalog.Date:
@@ -79,17 +79,32 @@ func spellFloat(v []byte) string {
 	return text
 }
 
-func spellDecimal(v []byte, t deltalog.Type) string {
-	const int64Digits = 18
+// spellDecimal rounds to the digits that a double keeps, since Trino reads every bound with a fraction as one.
+// Spark never answers MIN or MAX from a decimal's bounds.
+func spellDecimal(v []byte, t deltalog.Type, round func(n, step *big.Int) *big.Int) string {
+	const int64Digits, doubleDigits = 18, 15
 	unscaled := new(big.Int).SetBytes(v)
 	if t.Precision <= int64Digits {
 		unscaled.SetInt64(integer(v))
 	} else if int8(v[0]) < 0 {
 		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(v))))
 	}
-	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil)
-	return new(big.Rat).SetFrac(unscaled, unit).FloatString(t.Scale)
+	unscaled = round(unscaled, powerOfTen(max(digits(unscaled)-doubleDigits, 0)))
+	if digits(unscaled) > t.Precision {
+		return ""
+	}
+	return new(big.Rat).SetFrac(unscaled, powerOfTen(t.Scale)).FloatString(t.Scale)
 }
+
+func roundDown(n, step *big.Int) *big.Int { return new(big.Int).Sub(n, new(big.Int).Mod(n, step)) }
+
+func roundUp(n, step *big.Int) *big.Int {
+	return new(big.Int).Neg(roundDown(new(big.Int).Neg(n), step))
+}
+
+func digits(n *big.Int) int { return len(new(big.Int).Abs(n).String()) }
+
+func powerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
 
 // cut splits a string after its prefix.
 func (s speller) cut(v []byte) (kept, dropped []byte) {

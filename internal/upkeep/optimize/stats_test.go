@@ -24,6 +24,7 @@ func boundsOf[T any](t *testing.T, kind string, node parquet.Node, values ...T) 
 
 func TestBounds(t *testing.T) {
 	double, text, micros := parquet.Leaf(parquet.DoubleType), parquet.String(), parquet.Timestamp(parquet.Microsecond)
+	decimal := parquet.Decimal(4, 18, parquet.Int64Type)
 	prefix := strings.Repeat("é", 32)
 	for i, c := range []struct{ got, want string }{
 		{boundsOf(t, "double", double, 1, math.NaN(), 2), ""},
@@ -32,7 +33,10 @@ func TestBounds(t *testing.T) {
 		{boundsOf(t, "double", double, 5e-324, 1e300), "5e-324 1e+300"},
 		{boundsOf[float32](t, "float", parquet.Leaf(parquet.FloatType), 0.1, 3), "0.10000000149011612 3.0"},
 		{boundsOf[int64](t, "long", parquet.Int(64), math.MinInt64, math.MaxInt64), "-9223372036854775808 9223372036854775807"},
-		{boundsOf[int64](t, "decimal(18,4)", parquet.Decimal(4, 18, parquet.Int64Type), -1, 999999999999999999), "-0.0001 99999999999999.9999"},
+		{boundsOf[int64](t, "decimal(18,4)", decimal, -1, 999999999999999), "-0.0001 99999999999.9999"},
+		{boundsOf[int64](t, "decimal(18,4)", decimal, 123456789012345678), "12345678901234.5000 12345678901234.6000"},
+		{boundsOf[int64](t, "decimal(18,4)", decimal, -123456789012345678), "-12345678901234.6000 -12345678901234.5000"},
+		{boundsOf[int64](t, "decimal(18,4)", decimal, -1, 999999999999999999), ""},
 		{boundsOf(t, "string", text, "", prefix), `"" "` + prefix + `"`},
 		{boundsOf(t, "string", text, prefix+"a", prefix+"~"), `"` + prefix + `" "` + prefix + "\x7f\""},
 		{boundsOf(t, "string", text, "a", prefix+"\x7f"), `"a" "` + prefix + "\U0010FFFF\""},
