@@ -48,13 +48,6 @@ var readings = []reading{
 		"id; label", "",
 		`1 a b, 10 it's, 11 a\b, 12 null, 13 null, 2 a/b, 3 a%b, 4 a+b, 5 a=b, 6 a#b, 7 é, 8 a%20b, 9 a:b?`,
 	}}},
-	{"key-types", "partition columns of six types", "partition_types", ourFormats, []query{
-		{
-			"id; b; n; d; day; " + seconds("at"), "",
-			"1 true -1 1.20 2024-01-02 2024-01-02T03:04:05, 2 false 0 -0.05 1970-01-01 2024-01-02T03:04:05",
-		},
-		{"id", "WHERE b AND n = -1 AND f = 1e10 AND d = 1.2", "1"},
-	}},
 	{"widening", "files from before and after a widening of types", "widening_readable", ourFormats, []query{
 		{"n; d; f = 1.5", "", "5000000000 1234567890.12 false, 7 1.25 true"},
 		{"n", "WHERE n < 8 AND d < 2", "7"},
@@ -68,6 +61,9 @@ func readingChecks() (checks []check) {
 				checks = append(checks, r.check(format))
 			}
 		}
+		if slices.Contains(ourFormats, format) {
+			checks = append(checks, keyTypesCheck(format))
+		}
 		checks = append(checks, renameCheck(format))
 	}
 	return checks
@@ -78,6 +74,31 @@ func (r reading) check(format ddl.Format) check {
 		t.upload(r.fixture)
 		t.publishAnyhow(format)
 		t.expect(r.queries...)
+	}}
+}
+
+// keyTypesCheck names its partitions itself, since Spark's table of these types has a key that Iceberg refuses.
+func keyTypesCheck(format ddl.Format) check {
+	const claim = "Athena reads partition columns of six types"
+	return check{name: string(format) + "/key-types", claim: claim, try: func(t *trial) {
+		first, second := dataFile(t, "1.parquet", idRow{1}), dataFile(t, "2.parquet", idRow{2})
+		first.Values = map[string]string{
+			"b": "true", "n": "-1", "f": "1.0E10", "d": "1.20", "day": "2024-01-02", "at": "2024-01-02 03:04:05",
+		}
+		second.Values = map[string]string{
+			"b": "false", "n": "0", "f": "0.5", "d": "-0.05", "day": "1970-01-01", "at": "2024-01-02T03:04:05.678901Z",
+		}
+		t.create(deltatest.Definition{
+			Columns: deltatest.Columns(
+				"id long", "b boolean", "n long", "f double", "d decimal(5,2)", "day date", "at timestamp"),
+			PartitionBy: []string{"b", "n", "f", "d", "day", "at"},
+		}, first, second)
+		t.publishAnyhow(format)
+		t.expect(query{
+			"id; b; n; d; day; " + seconds("at"), "",
+			"1 true -1 1.20 2024-01-02 2024-01-02T03:04:05, 2 false 0 -0.05 1970-01-01 2024-01-02T03:04:05",
+		})
+		t.expect(query{"id", "WHERE b AND n = -1 AND f = 1e10 AND d = 1.2", "1"})
 	}}
 }
 

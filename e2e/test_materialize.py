@@ -76,7 +76,7 @@ def test_widening(spark_table):
     table = spark_table
     create(table, "none")
     table.sql("ALTER TABLE $t ALTER COLUMN price TYPE DECIMAL(12, 2)")
-    assert "price" in table.run("sync", expect=REFUSED).stderr
+    assert "price" in table.run("sync", "--materialize=false", expect=REFUSED).stderr
     table.sync_and_check("--materialize")
     follow(
         table,

@@ -154,4 +154,7 @@ def test_copies_mend_every_sample(table, writer, reader):
     name, _ = sync(table, reader, "--materialize")
     columns = [column for pair in pairs for column in pair.columns()]
     Probe(table.lake.trino, name).measure(columns)
-    assert {column.name: column.outcome for column in columns if column.outcome != RIGHT} == {}
+    # A symlink table serves a float under a double as it is: scans are right, and a filter is an error.
+    as_it_is = [pair for pair in pairs if reader == "hive" and pair.key[1:] == ("FLOAT", "double")]
+    failing = {column.name: "filter fails" for pair in as_it_is for column in pair.columns()[:2]}
+    assert {column.name: column.outcome for column in columns if column.outcome != RIGHT} == failing

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import CommitProperties, QueryBuilder, Transaction
 
+from harness.engine import comparable
 from harness.lake import Table
 from harness.tools import CHECKOUT
 
@@ -72,7 +73,10 @@ def test_a_checkpoint_of_sparks_table(spark_table, stats):
     fields = {field.name for field in clean_log(table).schema_arrow.field("add").type}
     assert fields & {"stats", "stats_parsed"} == {"stats" if stats == "json" else "stats_parsed"}
     publish_native(table)
-    assert table.written() == Table.written(table) == table.served(NATIVE, "delta") == before
+    assert table.written() == Table.written(table) == before
+    # Trino 434 fails to select a partition column from a file with a vector, whoever wrote the log.
+    served = table.lake.trino.query(f'SELECT id, n, f, s, seen, o FROM delta."{table.database}".{NATIVE}')
+    assert comparable(served) == comparable({name: row[name] for name in row if name != "day"} for row in before)
     # Each bound is met exactly, so one that is off by the least amount hides its row.
     for condition, ids in {
         "n <= -1.5 AND f > 1 AND o.x = 1 AND seen > TIMESTAMP '2024-01-01 00:00:00.000500'": [1],
@@ -94,8 +98,9 @@ def test_a_v2_checkpoint_takes_the_place_of_sidecars(spark_table):
     table.sql("INSERT INTO $t SELECT * FROM $t LIMIT 1")
     before = table.written()
     assert "checkpointMetadata" in clean_log(table).schema_arrow.names
-    publish_native(table)
-    assert table.written() == Table.written(table) == table.served(NATIVE, "delta") == before
+    # Trino 434's Delta connector opens no table that has V2 checkpoints.
+    assert table.written() == Table.written(table) == before
+    table.sync_and_check()
 
     table.sql("ALTER TABLE $t SET TBLPROPERTIES ('delta.checkpointInterval' = '1')")
     assert "v2Checkpoint" in json.loads(table.read("_delta_log/_last_checkpoint"))
@@ -160,6 +165,7 @@ def test_delta_rs_and_trino_go_on_writing(table):
     table.delta().delete("id = 1")
     table.delta().create_checkpoint()
     assert by_delta_rs(table, "true") == by_trino(table, "true") == [2, 3, 5]
-    # The log now shows both writers, and both are known to commit conditionally.
-    table.lake.run("restore", table.url, "--version", "4")
+    # This Trino is too old to commit conditionally.
+    assert "trino-434" in table.lake.run("restore", table.url, "--version", "4", expect=REFUSED).stderr
+    table.lake.run("restore", table.url, "--version", "4", "--writers-stopped")
     assert table.served() == table.written() == before

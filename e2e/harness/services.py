@@ -147,7 +147,12 @@ def trino_settings(port: int, endpoint: str) -> dict[str, dict[str, str]]:
             "hive.table-statistics-enabled": "false",  # moto lacks the calls, and Trino would retry for minutes.
             **aws,
         },
-        "catalog/delta": {"connector.name": "delta_lake", "hive.metastore": "glue", **aws},
+        "catalog/delta": {
+            "connector.name": "delta_lake",
+            "hive.metastore": "glue",
+            "delta.enable-non-concurrent-writes": "true",  # Trino 434 writes to S3 only with this.
+            **aws,
+        },
         "catalog/iceberg": {"connector.name": "iceberg", "iceberg.catalog.type": "glue", **aws},
     }
 
