@@ -1,6 +1,7 @@
 """Other projects' tables through Trino's Iceberg connector. See test_corpus.py."""
 
 import json
+import re
 
 import pytest
 
@@ -24,14 +25,17 @@ def test_iceberg_corpus(table, tables, name):  # noqa: F811
     assert len(with_copies) == EXPECTED[name]["rows"]
 
     # Through copies and another connector, the same values come by a wholly different way.
-    table.run("sync", "--materialize")
+    warnings = table.run("sync", "--materialize").stderr
     by_hive = table.lake.trino.query(f"SELECT * FROM {table.database}.{table.name}", as_text=True)
     keys = {key["Name"] for key in table.entry()["PartitionKeys"] if key["Type"] == "timestamp"}
-    assert as_hive_gives(with_copies, keys) == as_hive_gives(by_hive, keys)
-    assert rows is None or as_hive_gives(rows, keys) == as_hive_gives(by_hive, keys)
+    # Hive has no maps with keys that are lists, so a symlink table lacks such a field.
+    partial = {column.lower() for column in re.findall(r'column "(\w+)\.\S+" is left out', warnings)}
+    assert as_hive_gives(with_copies, keys, partial) == as_hive_gives(by_hive, keys, partial)
+    assert rows is None or as_hive_gives(rows, keys) == as_hive_gives(with_copies, keys)
 
 
-def as_hive_gives(rows, time_keys):
+def as_hive_gives(rows, time_keys, without=()):
     """Trino's Hive connector keeps a partition's time only to the millisecond."""
+    rows = [{name: value for name, value in row.items() if name not in without} for row in rows]
     cut = [row | {key: row[key] and row[key][: len("2024-01-02 03:04:05.678")] for key in time_keys} for row in rows]
     return sorted(json.dumps(row, sort_keys=True) for row in cut)
