@@ -133,7 +133,7 @@ Parameters:
     MaxValue: 10240
   MemorySize:
     Type: Number
-    Default: 2048
+    Default: 1024
     Description: The function's memory in MB.
     MinValue: 256
     MaxValue: 10240

@@ -15,7 +15,7 @@ import (
 // These are the defaults of template.yaml.
 const (
 	batchSize       = 10
-	defaultMemoryMB = 2048
+	defaultMemoryMB = 1024
 )
 
 // syncBatches returns the queue's deliveries of a sync task for each table.
@@ -115,9 +115,9 @@ func (b *bench) lambdaMemory(ctx context.Context) error {
 		memoryMB int
 	}{
 		{1, million, 256},
-		{1, million, defaultMemoryMB},
 		{batchSize, million, defaultMemoryMB},
-		{1, tenMillion, defaultMemoryMB},
+		{1, tenMillion, 512},
+		{2, tenMillion, defaultMemoryMB},
 	} {
 		t, err := b.table(ctx, c.shape)
 		if err != nil {
