@@ -24,7 +24,7 @@ type Visitor struct {
 }
 
 // Replay streams the live files and the tombstones, each once and in no particular
-// order, on the caller's goroutine. It keeps about 40 bytes for each file. After
+// order, on the caller's goroutine. It keeps about 35 bytes for each file. After
 // an error, which may be the visitor's own, what was visited is not the table.
 func (s *State) Replay(ctx context.Context, v Visitor) error {
 	r := &fileReplay{State: s, visitor: v, partitions: map[*Pair][]string{}}
@@ -63,14 +63,16 @@ type fileReplay struct {
 	checkpointAdds int64
 }
 
-// fileHash stands for a file's ID. With 128 bits and random seeds, no two IDs share one.
-type fileHash [2]uint64
+// fileHash stands for a file's ID. With 96 bits and random seeds, the odds that two of a hundred
+// million IDs share one are below 1 in 10^13. More bits would cost a quarter more memory.
+type fileHash [3]uint32
 
 var fileSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 func (r *fileReplay) firstSight(f File) bool {
 	id, before := f.ID(), len(r.seen)
-	r.seen[fileHash{maphash.String(fileSeeds[0], id), maphash.String(fileSeeds[1], id)}] = struct{}{}
+	first, second := maphash.String(fileSeeds[0], id), maphash.String(fileSeeds[1], id)
+	r.seen[fileHash{uint32(first), uint32(first >> 32), uint32(second)}] = struct{}{}
 	return len(r.seen) > before
 }
 
