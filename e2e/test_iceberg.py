@@ -156,6 +156,18 @@ def test_partition_values_of_every_type(table):
     assert "Infinity" in ice.run("sync", expect=REFUSED).stderr
 
 
+def test_pyiceberg_loses_rows_unless_a_filtered_partition_column_is_selected(table):
+    """The warning and the manual's row can go once this fails."""
+    table.append({"id": [1, 2], "part": ["a", "b"]}, partition_by=["part"])
+    ice = Iceberg(table)
+    assert "pyiceberg" in ice.run("sync").stderr
+
+    def ids(*selected):
+        return ice.in_pyiceberg().scan("part = 'a'", selected).to_arrow()["id"].to_pylist()
+
+    assert (ids("id", "part"), ids("id")) == ([1], [])
+
+
 def test_a_filter_opens_only_its_files(table):
     for i in range(6):
         table.append({"id": [10 * i, 10 * i + 1], "day": [date(2024, 1, 1 + i)] * 2})
