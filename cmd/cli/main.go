@@ -16,10 +16,8 @@ import (
 var version string
 
 func main() {
-	// A large heap is mostly paths, which cost little to mark, so collecting
-	// early saves memory at no cost in time.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
+		tuneCollector()
 	}
 	console := terminal.NewConsole(os.Stdout, os.Stderr)
 	os.Exit(int(execute(watchSignals(console), console, os.Args[1:])))

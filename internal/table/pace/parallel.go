@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,14 +24,19 @@ func Workers(root string) int {
 // no more, but lets the others end: a write that is cut off may yet land.
 func Parallel(ctx context.Context, n, workers int, do func(i int) error) error {
 	group, failed := errgroup.WithContext(context.WithoutCancel(ctx))
-	group.SetLimit(workers)
-	for i := 0; i < n && failed.Err() == nil; i++ {
+	var taken atomic.Int64
+	// A goroutine for each call would spend a tenth of a large sync on growing stacks and waking threads.
+	for range min(n, max(workers, 1)) {
 		group.Go(func() (err error) {
 			defer panics.AsError(&err)
-			if failed.Err() != nil {
-				return nil
+			for err == nil && failed.Err() == nil {
+				i := int(taken.Add(1)) - 1
+				if i >= n {
+					return nil
+				}
+				err = do(i)
 			}
-			return do(i)
+			return err
 		})
 	}
 	return cmp.Or(group.Wait(), ctx.Err())
