@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"time"
 
@@ -60,7 +59,7 @@ func (m *Maintainer) leftBehind(ctx context.Context, root string) (warnings []st
 
 func (m *Maintainer) hasManifests(ctx context.Context, root string) (bool, error) {
 	for object, err := range m.Store.List(ctx, storage.Query{Prefix: root + "/" + layout.Manifests + "/"}) {
-		if err != nil || path.Base(object.URL) == manifest.Path("") {
+		if err != nil || manifest.IsPath(object.URL) {
 			return err == nil, err
 		}
 	}

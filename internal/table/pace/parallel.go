@@ -25,7 +25,7 @@ func Workers(root string) int {
 func Parallel(ctx context.Context, n, workers int, do func(i int) error) error {
 	group, failed := errgroup.WithContext(context.WithoutCancel(ctx))
 	var taken atomic.Int64
-	// A goroutine for each call would spend a tenth of a large sync on growing stacks and waking threads.
+	// A goroutine for each call would grow a new stack and wake a thread, for each of many thousand manifests.
 	for range min(n, max(workers, 1)) {
 		group.Go(func() (err error) {
 			defer panics.AsError(&err)

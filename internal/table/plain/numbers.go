@@ -59,7 +59,7 @@ func toFloat(from, target storedType) conversion {
 
 // toExact serves the numbers that may have a longer fraction than the declared type.
 func toExact(from storedType, to deltalog.Type) conversion {
-	factor, store := new(big.Rat).SetInt(bigPowerOfTen(to.Scale)), scaleUp(bigEndian, 0, to)
+	factor, store := new(big.Rat).SetInt(BigPowerOfTen(to.Scale)), scaleUp(bigEndian, 0, to)
 	return func(dst, v []byte) ([]byte, bool) {
 		r := rational(from, v)
 		if r == nil {
@@ -92,12 +92,13 @@ func rational(t storedType, v []byte) *big.Rat {
 	default:
 		unscaled.SetBytes(v)
 	}
-	return new(big.Rat).SetFrac(unscaled, bigPowerOfTen(t.scale))
+	return new(big.Rat).SetFrac(unscaled, BigPowerOfTen(t.scale))
 }
 
 func twoToThe(n int) *big.Int { return new(big.Int).Lsh(big.NewInt(1), uint(n)) }
 
-func bigPowerOfTen(n int) *big.Int {
+// BigPowerOfTen returns ten to the n.
+func BigPowerOfTen(n int) *big.Int {
 	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
 }
 

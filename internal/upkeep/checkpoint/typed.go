@@ -104,8 +104,8 @@ func timestamp(layouts ...string) parser {
 }
 
 func decimal(t deltalog.Type, stored format.SchemaElement) parser {
-	power := func(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
-	limit, unit, width := power(t.Precision), new(big.Rat).SetInt(power(t.Scale)), stored.TypeLength.V
+	limit, width := plain.BigPowerOfTen(t.Precision), stored.TypeLength.V
+	unit := new(big.Rat).SetInt(plain.BigPowerOfTen(t.Scale))
 	return func(text string) (cell, bool) {
 		n, ok := unscaled(text, unit)
 		switch {

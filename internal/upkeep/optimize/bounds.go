@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/plain"
 )
 
 // From these years on, Spark's legacy calendar agrees with the one of stats.
@@ -89,11 +90,11 @@ func spellDecimal(v []byte, t deltalog.Type, round func(n, step *big.Int) *big.I
 	} else if int8(v[0]) < 0 {
 		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(v))))
 	}
-	unscaled = round(unscaled, powerOfTen(max(digits(unscaled)-doubleDigits, 0)))
+	unscaled = round(unscaled, plain.BigPowerOfTen(max(digits(unscaled)-doubleDigits, 0)))
 	if digits(unscaled) > t.Precision {
 		return ""
 	}
-	return new(big.Rat).SetFrac(unscaled, powerOfTen(t.Scale)).FloatString(t.Scale)
+	return new(big.Rat).SetFrac(unscaled, plain.BigPowerOfTen(t.Scale)).FloatString(t.Scale)
 }
 
 func roundDown(n, step *big.Int) *big.Int { return new(big.Int).Sub(n, new(big.Int).Mod(n, step)) }
@@ -103,8 +104,6 @@ func roundUp(n, step *big.Int) *big.Int {
 }
 
 func digits(n *big.Int) int { return len(new(big.Int).Abs(n).String()) }
-
-func powerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
 
 // cut splits a string after its prefix.
 func (s speller) cut(v []byte) (kept, dropped []byte) {
