@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/upkeep"
 	"github.com/deltasync/deltasync/internal/upkeep/checkpoint"
 	"github.com/deltasync/deltasync/internal/upkeep/features"
 	"github.com/deltasync/deltasync/sync"
@@ -60,7 +61,7 @@ func (m *Maintainer) pins(ctx context.Context, root string) ([]int64, error) {
 	}
 	if len(usage.Stateless) > 0 {
 		reason := usage.Stateless[0] + " has lost its state and may be a pin, so the log was not cleaned up"
-		return nil, refusal.New(LostState, reason, "publish that table again, or unpublish it")
+		return nil, refusal.New(LostState, reason, upkeep.LostStateRemedy(usage.Stateless[0]))
 	}
 	return usage.Pins, nil
 }

@@ -2,6 +2,7 @@ package maintain_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -41,6 +42,35 @@ func TestAPinKeepsItsLogEvenWithoutItsState(t *testing.T) {
 			t.Fatal(err)
 		}
 		if r, err := clean(); err != nil || r.Cleanup.Deleted.Count != 2 || r.Cleanup.OldestVersion != 2 {
+			t.Errorf("got %+v, %v", r, err)
+		}
+	})
+}
+
+func TestTheRemedyForAPinThatWasHandedBackFreesTheLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		table, store := overwrittenTable(t)
+		m, syncer := &maintain.Maintainer{Store: store}, &sync.Syncer{Store: store}
+		pin := sync.Options{Target: sync.Target{Table: "audit"}, Version: new(int64(1)), KeepTable: true}
+		_, syncErr := syncer.Sync(t.Context(), table.Root, pin)
+		_, err := syncer.Unpublish(t.Context(), table.Root, pin)
+		if syncErr != nil || err != nil {
+			t.Fatal(syncErr, err)
+		}
+		time.Sleep(32 * 24 * time.Hour)
+		const folder = "_deltasync/default.audit/"
+		clean := maintain.CheckpointOptions{CleanLog: true}
+		_, err = m.Checkpoint(t.Context(), table.Root, clean)
+		if r, ok := errors.AsType[*sync.Refusal](err); !ok || !strings.Contains(r.Remedy, "delete "+folder) {
+			t.Fatalf("got %v", err)
+		}
+
+		var urls []string
+		for object := range store.List(t.Context(), storage.Query{Prefix: table.Root + "/" + folder}) {
+			urls = append(urls, object.URL)
+		}
+		table.Delete(urls...)
+		if r, err := m.Checkpoint(t.Context(), table.Root, clean); err != nil || r.Cleanup.OldestVersion != 2 {
 			t.Errorf("got %+v, %v", r, err)
 		}
 	})

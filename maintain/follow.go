@@ -9,6 +9,7 @@ import (
 
 	"github.com/deltasync/deltasync/internal/layout"
 	"github.com/deltasync/deltasync/internal/table/state"
+	"github.com/deltasync/deltasync/internal/upkeep"
 	"github.com/deltasync/deltasync/manifest"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
@@ -52,7 +53,7 @@ func (m *Maintainer) leftBehind(ctx context.Context, root string) (warnings []st
 		return nil, err
 	}
 	for _, name := range usage.Stateless {
-		warnings = append(warnings, name+" has lost its state, and has not followed; sync it again, or unpublish it")
+		warnings = append(warnings, name+" has lost its state, and has not followed; "+upkeep.LostStateRemedy(name))
 	}
 	return warnings, nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/layout"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/internal/upkeep/features"
@@ -21,6 +22,12 @@ const (
 	DamagedLog   refusal.Cause = "damaged log"
 	LostState    refusal.Cause = "lost state"
 )
+
+// LostStateRemedy is for an entry that has files but no state. Unpublish cannot help one that is no longer ours.
+func LostStateRemedy(name string) string {
+	return fmt.Sprintf("sync it again, with --version if it is a pin, or unpublish it; if it was handed back, or came "+
+		"with a copy of the folder, delete %s/%s/ once no catalog table reads that", layout.Own, name)
+}
 
 // Table is a table whose features allow the operation that it was opened for.
 type Table struct {

@@ -5,15 +5,20 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/layout"
 )
 
 // icebergMetadata is where Iceberg, and so UniForm, keeps its metadata.
 const icebergMetadata = "metadata/"
 
 // marksTable reports whether a subfolder shows its parent to be a table: of Delta, Iceberg or
-// Hudi, or the output of a Spark stream.
+// Hudi, or the output of a Spark stream. One that has lost its log still serves rows through its manifests.
 func marksTable(name string) bool {
-	return name == "_delta_log/" || name == icebergMetadata || name == ".hoodie/" || name == "_spark_metadata/"
+	switch name {
+	case "_delta_log/", icebergMetadata, ".hoodie/", "_spark_metadata/", layout.Manifests + "/", layout.Own + "/":
+		return true
+	}
+	return false
 }
 
 // names tells the names that a vacuum looks at from those that it passes over. A folder's name ends in a slash.

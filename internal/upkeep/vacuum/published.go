@@ -52,8 +52,7 @@ func (p *Plan) checkStateless(names []string, listed paths) error {
 		hasCopies := slices.ContainsFunc(listed, func(path string) bool { return strings.HasPrefix(path, folder) })
 		if hasCopies && p.folder.hasUnheld() {
 			reason := fmt.Sprintf("%s has lost its state, so the files behind its copies are not known", name)
-			const remedy = "sync it again, with --version if it is a pin, or unpublish it"
-			return p.table.Refuse(upkeep.LostState, reason, remedy)
+			return p.table.Refuse(upkeep.LostState, reason, upkeep.LostStateRemedy(name))
 		}
 	}
 	return nil

@@ -131,12 +131,13 @@ func TestHiddenNamesAndNestedTables(t *testing.T) {
 		tb.put("_p=1/deep/er/_delta_log/x", "_p=1/deep/er/a")
 		tb.put("iceberg/data/a", "iceberg/metadata/v1.json")
 		tb.put("hudi/.hoodie/x", "hudi/a")
+		tb.put("logless/_symlink_format_manifest/manifest", "logless/a", "pinned/_deltasync/db.t/state.json", "pinned/a")
 		tb.put("sink/_spark_metadata/0", "sink/a")
 		expired := []string{"_p=1/a", "_p=1/deep/a", "inner2/a", "inner.parquet", "metadata.parquet", "x/a"}
 		tb.put(expired...)
 		time.Sleep(8 * day)
 		nested := tb.vacuum(Options{}, expired...).NestedTables
-		expect(tb.t, "nested", []string{"_p=1/deep/er", "hudi", "iceberg", "inner", "sink"}, nested)
+		expect(tb.t, "nested", []string{"_p=1/deep/er", "hudi", "iceberg", "inner", "logless", "pinned", "sink"}, nested)
 	})
 }
 
