@@ -81,6 +81,12 @@ func (a *app) rename(ctx context.Context, job config.Job, to sync.Target, asked 
 	o := job.Options
 	o.DryRun, o.KeepTable = asked.DryRun, asked.KeepTable
 	syncer := a.connector.Syncer(r.Location, job.Access)
+	// The live table's manifests serve the new name too, but a pin's go with the old one.
+	if removal := foreseeRemoval(ctx, syncer, r.Location, o); removal != nil && removal.Pinned {
+		if err := a.checkOtherDatabases(ctx, removal, r); err != nil {
+			return err
+		}
+	}
 	return a.runWithLease(ctx, r, o, func(ctx context.Context, url string, o sync.Options) (*sync.Plan, error) {
 		done, err := syncer.Rename(ctx, url, to, o)
 		r.Replaced = done.Replaced

@@ -9,6 +9,7 @@ import (
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/inventory"
 	"github.com/deltasync/deltasync/internal/lake/terminal"
+	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/sync"
 )
 
@@ -50,8 +51,10 @@ config file excludes the table.`,
 func (a *app) unpublish(ctx context.Context, job config.Job, o sync.Options, r *result) error {
 	o.Target = job.Options.Target
 	syncer := a.connector.Syncer(r.Location, job.Access)
-	if err := a.checkOtherDatabases(ctx, syncer, o, r); err != nil {
-		return err
+	if removal := foreseeRemoval(ctx, syncer, r.Location, o); removal != nil {
+		if err := a.checkOtherDatabases(ctx, removal, r); err != nil {
+			return err
+		}
 	}
 	err := a.runWithLease(ctx, r, o, syncer.Unpublish)
 	if err == nil && foundNothing(r.Plan) && r.Plan.Target.Catalog != sync.File {
@@ -60,19 +63,29 @@ func (a *app) unpublish(ctx context.Context, job config.Job, o sync.Options, r *
 	return err
 }
 
-// checkOtherDatabases refuses to delete manifests that someone's table reads. Unpublish sees only its own database.
-func (a *app) checkOtherDatabases(ctx context.Context, syncer *sync.Syncer, o sync.Options, r *result) error {
+// foreseeRemoval returns the plan of an unpublish, if that would delete the manifests of a table in Glue.
+func foreseeRemoval(ctx context.Context, syncer *sync.Syncer, url string, o sync.Options) *sync.Plan {
 	o.DryRun = true
-	plan, err := syncer.Unpublish(ctx, r.Location, o)
-	if err != nil || plan.Pinned || len(plan.Manifests) == 0 || plan.Target.Catalog == sync.File {
+	plan, err := syncer.Unpublish(ctx, url, o)
+	if err != nil || len(plan.Manifests) == 0 || plan.Target.Catalog == sync.File {
 		return nil // The real run meets an error again, and reports it.
 	}
+	return plan
+}
+
+// checkOtherDatabases refuses to delete manifests that someone's table reads. Unpublish sees only its own database.
+func (a *app) checkOtherDatabases(ctx context.Context, plan *sync.Plan, r *result) error {
 	tables, err := inventory.New(a.openCatalog).SearchAll(ctx, plan.Target.CatalogID)
 	if err != nil {
 		r.warn("a table in another database may read its manifests: " + err.Error())
 	}
+	// The inventory takes the folder above the manifests for the Delta table's.
+	above := r.Location
+	if plan.Pinned {
+		above = entry.Entry{Root: r.Location, Role: entry.Pin, Target: plan.Target}.Folder()
+	}
 	for _, t := range tables {
-		if !t.Ours && t.Live() && t.Location == r.Location {
+		if !t.Ours && t.Live() && t.Location == above {
 			return &sync.Refusal{
 				Cause:   sync.NotOurs,
 				Reason:  fmt.Sprintf("%s reads its manifests too, and would lose its rows", t.Name()),
@@ -110,7 +123,7 @@ func (a *app) printUnpublish(w *terminal.Writer, r *result) {
 	case r.DryRun:
 		a.printPlan(w, r, "would unpublish "+describeTarget(plan))
 	case plan.Table != nil && plan.Table.Action == sync.Update:
-		w.Linef("%s: handed back %s, which no sync keeps current from now on.", r.Name, describeTarget(plan))
+		w.Linef("%s: handed back %s.", r.Name, describeTarget(plan))
 	default:
 		w.Linef("%s: unpublished %s: %s.", r.Name, describeTarget(plan), summarize(plan, done))
 	}
