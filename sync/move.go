@@ -4,19 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/aws/awserr"
 	"github.com/deltasync/deltasync/internal/table/catalogtable"
 	"github.com/deltasync/deltasync/internal/table/confine"
 	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/internal/table/lease"
-	"github.com/deltasync/deltasync/internal/table/pace"
-	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/refusal"
-	"github.com/deltasync/deltasync/internal/table/source"
 	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/storage"
 )
@@ -34,7 +29,15 @@ func (s *Syncer) Move(ctx context.Context, from, table string, o Options) (Trans
 		if err != nil {
 			return Transfer{}, invalid("%v", err)
 		}
+		if storage.IsLocal(root) && !storage.IsLocal(from) {
+			return Transfer{}, invalid("it is a local folder, which the readers of %s cannot reach; give an s3:// URL", from)
+		}
 		moving, marker, err := s.findMoving(ctx, from, root, o.Target)
+		if err != nil {
+			return Transfer{}, err
+		}
+		arrived := &arrival{store: s.Store, from: from, to: root}
+		err = arrived.check(ctx, moving.Name(), marker)
 		if err != nil {
 			return Transfer{}, err
 		}
@@ -47,7 +50,7 @@ func (s *Syncer) Move(ctx context.Context, from, table string, o Options) (Trans
 		if err != nil {
 			return Transfer{}, err
 		}
-		t.movedFrom, t.made = from, last.Made
+		t.movedFrom, t.made, t.warnings = from, last.Made, arrived.warnings()
 		if old.ETag == "" || o.DryRun || marker.Location == root {
 			return t.run(ctx)
 		}
@@ -75,66 +78,7 @@ func (s *Syncer) findMoving(ctx context.Context, from, to string, t Target) (ent
 		return e, marker, refusal.New(NotOurs, reason, checkTheName)
 	}
 	e.Role, e.Target.Format = marker.Role, marker.Format
-	return e, marker, s.checkArrived(ctx, e, marker, to)
-}
-
-// checkArrived refuses a folder that would give readers other rows than they have now, or older ones.
-func (s *Syncer) checkArrived(ctx context.Context, e entry.Entry, marker catalogtable.Marker, to string) error {
-	arrived, err := deltalog.New(s.Store, to).Snapshot(ctx, deltalog.Latest, 0)
-	if err != nil {
-		return refusal.Or(err)
-	}
-	if arrived.Metadata.ID != marker.TableID {
-		reason := fmt.Sprintf("this is not the Delta table that %s serves: its id is %s, not %s",
-			e.Name(), arrived.Metadata.ID, marker.TableID)
-		return refusal.New(NotOurs, reason, "copy the whole folder, with its _delta_log")
-	}
-	if marker.Location == to {
-		return nil
-	}
-	left, err := deltalog.New(s.Store, e.Root).Newest(ctx)
-	switch {
-	case isAbsent(err):
-		return nil
-	case err != nil:
-		return fmt.Errorf("reading %s: %w", e.Root, err)
-	case left.Version > arrived.Version:
-		reason := fmt.Sprintf("its log ends at version %d, and that of %s at %d", arrived.Version, e.Root, left.Version)
-		return refusal.New(NotOurs, reason, "stop the writers, and copy the folder again")
-	}
-	return s.checkCopied(ctx, e.Root, to)
-}
-
-// checkCopied refuses a copy that is under way or was cut short. Tools copy the log first, since "_" sorts early.
-func (s *Syncer) checkCopied(ctx context.Context, from, to string) error {
-	snapshot, err := deltalog.New(s.Store, to).Snapshot(ctx, deltalog.Latest, deltalog.Files)
-	if err != nil {
-		return refusal.Or(err)
-	}
-	var paths []string
-	for file := range snapshot.LiveFiles() {
-		paths = append(paths, file.Path)
-	}
-	missing, err := source.Missing(ctx, s.Store, to, paths, pace.New(nil))
-	if err != nil {
-		return err
-	}
-	paths = slices.DeleteFunc(paths, func(path string) bool {
-		_, isMissing := slices.BinarySearch(missing, deltalog.URL(to, path))
-		return !isMissing
-	})
-	// A file that the old folder lacks too is no reason to stay there.
-	lost, err := source.Missing(ctx, s.Store, from, paths, pace.New(nil))
-	if err != nil || len(lost) == len(missing) {
-		return err
-	}
-	reason := fmt.Sprintf("it lacks %s that %s has", plan.Count(len(missing)-len(lost), "data file"), from)
-	return refusal.New(NotOurs, reason, "finish copying the folder, and keep the old one until then")
-}
-
-// isAbsent also goes for a bucket that was deleted after its tables had moved.
-func isAbsent(err error) bool {
-	return errors.Is(err, deltalog.ErrNotATable) || awserr.Code(err) == "NoSuchBucket"
+	return e, marker, nil
 }
 
 // statesBeforeMove returns the state in the old folder, and the last one known: that, or its copy in the new folder.

@@ -38,7 +38,9 @@ type transfer struct {
 	// movedFrom is the folder whose marker the catalog table may still carry.
 	movedFrom string
 	// made says that a sync created the table that moves.
-	made     bool
+	made bool
+	// warnings go into the plan.
+	warnings []string
 	replaced *Replaced
 }
 
@@ -91,6 +93,7 @@ func (t *transfer) attempt(ctx context.Context) (*Plan, error) {
 	case retire.Current != nil && work.Update.Table.Is(Create):
 		*work.Update.Table.Want = catalogtable.Inherit(*work.Update.Table.Want, retire.Current)
 	}
+	work.Plan.Warnings = append(work.Plan.Warnings, t.warnings...)
 	if t.options.DryRun {
 		return work.Plan, nil
 	}

@@ -314,6 +314,65 @@ func TestMoveWaitsForACopyThatLacksDataFiles(t *testing.T) {
 	}
 }
 
+func TestMoveWaitsForAFolderWhoseLogWentAhead(t *testing.T) {
+	l := publishedLake(t)
+	l.copyFolder()
+	l.Destroy()
+	l.aws.S3.Delete(newRoot + "/2")
+	l.aws.ResetRequests()
+	_, err := l.move("t")
+	l.mentions(fmt.Sprint(err), "it lacks 1 data file")
+	l.wroteNothing()
+}
+
+func TestMoveWaitsForDeletionVectors(t *testing.T) {
+	l := fixtureLake(t, "deletion_vectors")
+	l.options.Format = ddl.Native
+	l.sync()
+	l.copyFolder()
+	l.aws.S3.Delete(l.aws.S3.URLs(newRoot + "/deletion_vector_")...)
+	l.aws.ResetRequests()
+	_, err := l.move("t")
+	l.mentions(fmt.Sprint(err), "finish copying")
+	l.wroteNothing()
+	l.copyFolder()
+	l.must(l.move("t"))
+}
+
+func TestMoveRefusesFoldersThatWereBothWrittenTo(t *testing.T) {
+	for _, commits := range [][2]int64{{1, 1}, {1, 2}, {2, 1}} {
+		l := publishedLake(t)
+		l.copyFolder()
+		for i := range commits[0] {
+			l.Commit(add("c", fmt.Sprint("late", i)))
+		}
+		for i := range commits[1] {
+			l.Put(fmt.Sprintf("%s/_delta_log/%020d.json", newRoot, i+1), []byte(`{"commitInfo":{}}`))
+		}
+		l.aws.ResetRequests()
+		_, err := l.move("t")
+		l.mentions(fmt.Sprint(err), "its version 1 is not that of "+root)
+		l.wroteNothing()
+	}
+}
+
+func TestMoveTakesACopyThatHasGoneOnAlone(t *testing.T) {
+	l := publishedLake(t)
+	l.copyFolder()
+	l.Put(newRoot+"/_delta_log/00000000000000000001.json", []byte(`{"commitInfo":{}}`))
+	if plan := l.must(l.move("t")).Plan; plan.Version != 1 {
+		t.Errorf("it published version %d", plan.Version)
+	}
+}
+
+func TestMoveSaysThatTheLogStillNeedsTheOldFolder(t *testing.T) {
+	l := publishedLake(t)
+	l.Commit(add("c", root+"/3"), add("d", root+"2/4"))
+	l.copyFolder()
+	warnings := l.must(l.move("t")).Plan.Warnings
+	l.mentions(strings.Join(warnings, "\n"), "names 1 file by a full path in "+root+", so keep that folder")
+}
+
 func TestPruneDropsOnlyOurTableOfALogThatIsKnownToBeGone(t *testing.T) {
 	l := publishedLake(t)
 	prune := func(table, name string, dryRun bool) (*sync.Plan, error) {
@@ -355,4 +414,41 @@ func TestPruneDropsOnlyOurTableOfALogThatIsKnownToBeGone(t *testing.T) {
 	}
 	l.hasTables()
 	keeps("no table")
+}
+
+func TestPruneLeavesAnAdoptedTableWhileItServesRows(t *testing.T) {
+	for name, c := range map[string]struct {
+		adopted bool
+		deleted []string
+		stays   bool
+	}{
+		"adopted":                       {true, nil, true},
+		"adopted, with one file left":   {true, []string{root + "/1"}, true},
+		"adopted, without data files":   {true, []string{root + "/1", root + "/2"}, false},
+		"adopted, without manifests":    {true, []string{manifests + "p=a/manifest", manifests + "p=b/manifest"}, false},
+		"made by a sync":                {false, nil, false},
+		"with no state to say who made": {false, []string{stateURL}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := publishedLake(t)
+			if c.adopted {
+				l.unpublish(sync.Options{KeepTable: true})
+				l.options.Adopt = true
+				l.sync()
+			}
+			l.Destroy()
+			l.aws.S3.Delete(c.deleted...)
+			for _, dryRun := range []bool{true, false} {
+				_, err := l.syncer.Prune(t.Context(), root, sync.Options{DryRun: dryRun})
+				if c.stays {
+					l.mentions(fmt.Sprint(err), "default.t still serves rows", "unpublish --keep-table")
+				} else if err != nil {
+					t.Fatal(err)
+				}
+			}
+			if tables := l.aws.Glue.Tables(); (len(tables) == 1) != c.stays {
+				t.Errorf("Glue has %v", tables)
+			}
+		})
+	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -50,20 +51,12 @@ moved. If it is cut short, run it again.`,
 	return cmd
 }
 
-// move also takes the tables that point at the new folder already, since a move that was cut short leaves those.
 func (a *app) move(ctx context.Context, cmd *cobra.Command, found *selection, old, now table, dryRun bool) []*result {
 	tables, err := a.oursInGlue(ctx, cmd, found.settings, old)
 	if err != nil {
 		return []*result{newResult(old).end(ctx, err)}
 	}
-	at := func(t table) []inventory.Table {
-		elsewhere := func(in inventory.Table) bool { return in.Location != t.Location }
-		return slices.DeleteFunc(slices.Clone(tables), elsewhere)
-	}
-	moving := at(old)
-	if len(moving) == 0 {
-		moving = at(now)
-	}
+	moving := chooseMoving(tables, old.Location, now.Location)
 	if len(moving) == 0 {
 		err := errors.New("deltasync keeps no table in Glue for it; check the path, --database and --region")
 		return []*result{newResult(old).end(ctx, err)}
@@ -73,7 +66,7 @@ func (a *app) move(ctx context.Context, cmd *cobra.Command, found *selection, ol
 	for _, t := range moving {
 		now.jobs = append(now.jobs, jobFor(t, settings))
 	}
-	return perJob(func(ctx context.Context, job config.Job, r *result) error {
+	results := perJob(func(ctx context.Context, job config.Job, r *result) error {
 		syncer := a.connector.Syncer(r.Location, job.Access)
 		job.Options.DryRun = dryRun
 		move := func(ctx context.Context, url string, o sync.Options) (*sync.Plan, error) {
@@ -83,4 +76,33 @@ func (a *app) move(ctx context.Context, cmd *cobra.Command, found *selection, ol
 		}
 		return a.runWithLease(ctx, r, job.Options, move)
 	})(ctx, now)
+	if old.Location != now.Location {
+		a.warnOfLeftBehind(ctx, results[len(results)-1], old, moving)
+	}
+	return results
+}
+
+// chooseMoving also takes the tables that point at the new folder already, since a move that was cut short leaves
+// those. A live table there is not one of them if the old folder's is yet to take its place.
+func chooseMoving(tables []inventory.Table, old, now string) []inventory.Table {
+	liveMoves := slices.ContainsFunc(tables, func(t inventory.Table) bool { return t.Location == old && t.Live() })
+	return slices.DeleteFunc(tables, func(t inventory.Table) bool {
+		isReplaced := t.Live() && liveMoves
+		return t.Location != old && (t.Location != now || isReplaced)
+	})
+}
+
+// warnOfLeftBehind names the tables that would lose their rows with the old folder, whoever made them.
+func (a *app) warnOfLeftBehind(ctx context.Context, r *result, old table, moving []inventory.Table) {
+	tables, err := inventory.New(a.openCatalog).SearchAll(ctx, moving[0].Target.CatalogID)
+	if err != nil {
+		r.warn("a table in another database may still read the old folder: " + err.Error())
+	}
+	left := slices.DeleteFunc(tables, func(t inventory.Table) bool {
+		moves := slices.ContainsFunc(moving, func(other inventory.Table) bool { return other.Is(t.Target) })
+		return t.Location != old.Location || moves
+	})
+	if len(left) > 0 {
+		r.warn(fmt.Sprintf("keep %s for as long as it is read by %s", old.Location, inventory.Names(left)))
+	}
 }

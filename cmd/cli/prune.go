@@ -18,7 +18,8 @@ func (a *app) pruneCommand() *cobra.Command {
 		Short: "Drop the catalog tables whose Delta table is gone",
 		Long: `Drop the tables in a Glue database that deltasync keeps for Delta tables at or
 under FOLDER, where that Delta table's log is gone. It changes nothing else. A
-folder that cannot be listed is an error, and its table stays.
+folder that cannot be listed is an error, and its table stays. So does an adopted
+table that still serves rows.
 
 A table that has moved counts as gone. To keep its grants, use move instead.`,
 		Example: `  deltasync prune s3://lake --database sales --dry-run

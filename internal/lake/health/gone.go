@@ -2,6 +2,7 @@ package health
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -39,6 +40,7 @@ func (c *check) traceGone(ctx context.Context, tables []*table) []*table {
 	if len(gone) == 0 {
 		return tables
 	}
+	each(ctx, gone, c.findUnprunable)
 	twins, heirs, taken := c.identify(ctx, tables), map[*table]*table{}, map[*table]bool{}
 	for _, sign := range signsOfAMove {
 		for _, t := range gone {
@@ -61,6 +63,20 @@ func (c *check) traceGone(ctx context.Context, tables []*table) []*table {
 		}
 	}
 	return slices.DeleteFunc(tables, func(t *table) bool { return taken[t] && t.live() == nil })
+}
+
+// findUnprunable leaves any other error for the prune itself to report.
+func (c *check) findUnprunable(ctx context.Context, t *table) error {
+	return c.inTurn(ctx, func() error {
+		for _, orphan := range t.inGlue {
+			_, err := t.syncer.Prune(ctx, t.url, orphan.Options(sync.Options{DryRun: true}))
+			refusal, refused := errors.AsType[*sync.Refusal](err)
+			if refused && refusal.Cause == sync.NotOurs {
+				t.unprunable = append(t.unprunable, orphan.Target)
+			}
+		}
+		return nil
+	})
 }
 
 // markedID is the Delta table's id as our catalog tables have it, if there are any.
@@ -140,7 +156,8 @@ func (t *table) deleted(orphan inventory.Table, twins []twin) Problem {
 		p.Remedy += fmt.Sprintf("; if it moved to a copy such as %s, use deltasync move instead", twins[0].url)
 	}
 	// Where only the log has gone, a table that someone else made still has its rows.
-	if slices.ContainsFunc(t.entries, func(e entry) bool { return orphan.Is(e.Target) && e.Published && !e.Made }) {
+	isAdopted := func(e entry) bool { return orphan.Is(e.Target) && e.Published && !e.Made }
+	if slices.ContainsFunc(t.entries, isAdopted) || slices.Contains(t.unprunable, orphan.Target) {
 		p.Remedy = "restore the log, or hand the catalog table back"
 		p.Command = append(t.command("unpublish", p.Target), "--keep-table")
 	}

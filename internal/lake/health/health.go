@@ -60,9 +60,11 @@ type table struct {
 	jobs    []config.Job
 	entries []entry
 	// inGlue is the tables in Glue that read it, whoever made them.
-	inGlue   []inventory.Table
-	gone     bool
-	problems []Problem
+	inGlue []inventory.Table
+	gone   bool
+	// unprunable is those of inGlue that a prune would refuse to drop, although the table is gone.
+	unprunable []sync.Target
+	problems   []Problem
 }
 
 // entry is a catalog table with its status.
