@@ -162,18 +162,26 @@ func replaces(current *catalog.Table, want *ddl.Table) string {
 
 // Edited says how someone has changed the columns, format or location that the table got for a version, if so.
 func (e *Editor) Edited(current *catalog.Table, published deltalog.Head) (string, error) {
-	if current.Format != e.Entry.Target.Format || !SameLocation(current.Location, e.Location) {
-		return "someone has changed the catalog table's format or location", nil
-	}
 	schema, err := deltalog.ParseSchema(published)
 	if err != nil {
 		return "", err
 	}
 	want, _, err := ddl.Define(schema, "")
-	if err != nil || sameColumns(current.Table, want) {
+	if err != nil {
 		return "", err
 	}
-	return "the catalog table's columns differ from the log's", nil
+	return e.EditedFrom(current, want), nil
+}
+
+// EditedFrom is Edited for a format that works out its own columns.
+func (e *Editor) EditedFrom(current *catalog.Table, columns ddl.Table) string {
+	switch {
+	case current.Format != e.Entry.Target.Format || !SameLocation(current.Location, e.Location):
+		return "someone has changed the catalog table's format or location"
+	case !sameColumns(current.Table, columns):
+		return "the catalog table's columns differ from the log's"
+	}
+	return ""
 }
 
 // SameStructure reports whether the tables differ at most in comments and parameters.

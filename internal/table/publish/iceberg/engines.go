@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/deltalog"
 )
 
 const (
@@ -21,12 +22,16 @@ func (p publisher) readerWarnings(v *version) []string {
 	return []string{"pyiceberg 0.12 loses rows when it filters on a partition column that the scan does not select"}
 }
 
-// Probe notices that an engine has committed to the table.
+// Probe notices that an engine has committed to the table, or that someone has edited the catalog table.
 func (p publisher) Probe(_ context.Context, current *catalog.Table) (problem string, _ error) {
 	if published := p.notes().Metadata; published != "" && pointer(current) != published {
 		return foreignCommit, nil
 	}
-	return "", nil
+	schema, err := deltalog.ParseSchema(*p.job.State.Published)
+	if err != nil {
+		return "", err
+	}
+	return p.job.Table.EditedFrom(current, catalogColumns(schema, "")), nil
 }
 
 // interference returns a warning if someone else has dropped the table or committed to it.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 	"github.com/deltasync/deltasync/sync"
@@ -67,6 +69,46 @@ func TestForeignCommitIsNoticedSaidAndUndone(t *testing.T) {
 				l.Errorf("the parameters are %v", p)
 			}
 			l.tidy()
+		})
+	}
+}
+
+func TestEditedCatalogTableIsNoticedAndMended(t *testing.T) {
+	for _, c := range []struct {
+		problem string
+		edit    func(*ddl.Table)
+	}{
+		{"columns differ", func(t *ddl.Table) { t.Columns = t.Columns[1:] }},
+		{"columns differ", func(t *ddl.Table) { t.Columns[0].Type = "string" }},
+		{"columns differ", func(t *ddl.Table) { t.Columns, t.PartitionKeys = t.Columns[:2], t.Columns[2:] }},
+		{"format or location", func(t *ddl.Table) { t.Location = root }},
+		{"format or location", func(t *ddl.Table) { t.Format = ddl.Symlink }},
+	} {
+		inBubble(t, byP(), func(l *lake) {
+			l.withHistory()
+			published, edited := l.entry().Table, l.entry().Table
+			c.edit(&edited)
+			if err := l.catalog.UpdateTable(l.Context(), l.entry(), edited); err != nil {
+				l.Fatal(err)
+			}
+			l.mentions([]string{l.problem()}, c.problem)
+			l.mentions([]string{l.sync(sync.Full).Reason}, c.problem)
+			if diff := cmp.Diff(published, l.entry().Table); diff != "" || l.problem() != "" {
+				l.Errorf("the problem is %q, and the table (-want +got):\n%s", l.problem(), diff)
+			}
+			l.hasSnapshots(1, 2, 3)
+		})
+	}
+}
+
+func TestColumnsThatHiveCannotSpellAreNoEdit(t *testing.T) {
+	for _, columns := range [][]string{{"id long", "a\tb string"}, {"a\tb string"}} {
+		inBubble(t, deltatest.Definition{Columns: deltatest.Columns(columns...)}, func(l *lake) {
+			l.sync(sync.Full)
+			if n := len(l.entry().Columns); n != len(columns)-1 || l.problem() != "" {
+				l.Errorf("it has %d columns, and the problem %q", n, l.problem())
+			}
+			l.sync(sync.Idle)
 		})
 	}
 }

@@ -115,12 +115,17 @@ func pointer(table *catalog.Table) string {
 	return table.Parameters[ddl.MetadataLocation]
 }
 
+// catalogColumns are for people and for Lake Formation. Engines take the columns
+// from the metadata, so what Hive's notation cannot spell is no loss.
+func catalogColumns(schema deltalog.Schema, description string) ddl.Table {
+	flat := deltalog.Schema{Columns: schema.Columns, Data: schema.Columns, Mapping: schema.Mapping}
+	table, _, _ := ddl.Define(flat, description)
+	return table
+}
+
 // defineTable returns the catalog table that points at a metadata file.
 func (p publisher) defineTable(v *version, current *catalog.Table, metadata string) (*catalogtable.Definition, error) {
-	// Engines take the columns from the metadata. These are for people and for Lake
-	// Formation, so what Hive's notation cannot spell is no loss.
-	flat := deltalog.Schema{Columns: v.schema.Columns, Data: v.schema.Columns, Mapping: v.schema.Mapping}
-	table, _, _ := ddl.Define(flat, v.head.Metadata.Description)
+	table := catalogColumns(v.schema, v.head.Metadata.Description)
 	table.AdditionalLocations = []string{p.job.Entry.Root}
 	parameters := map[string]string{
 		"table_type":         "ICEBERG",
