@@ -121,7 +121,7 @@ func TestMetadataOutlivesItsUseByTheGracePeriod(t *testing.T) {
 		}
 		time.Sleep(2 * time.Second)
 		l.noDrift()
-		if plan := l.sync(sync.Idle); len(plan.Metadata) != 4 || plan.Table != nil {
+		if plan := l.sync(sync.Idle); len(plan.Metadata) != 5 || plan.Table != nil {
 			l.Errorf("it plans %+v and %+v", plan.Metadata, plan.Table)
 		}
 		l.tidy()

@@ -46,6 +46,21 @@ func (p publisher) readListed(ctx context.Context, v *version, have *observed) (
 	return l, err
 }
 
+// discardStaleBounds has those data manifests written anew whose bounds may now hide a row.
+func (l *listed) discardStaleBounds(v *version, want *desired) {
+	deleteFiles, _, _ := v.Deletes.Totals()
+	knowsVectors := len(l.deletes) == int(deleteFiles)
+	if v.Retyped || !knowsVectors {
+		clear(l.dataDigests)
+	}
+	for id, e := range l.deletes {
+		// Statistics may be of the rows that a vector left, and RESTORE brings back the others.
+		if vectorOf(e.URL) != want.vectors[id] {
+			l.dataDigests[v.Data.Find(id.Key)] = 0
+		}
+	}
+}
+
 // maxOpenManifests bounds the memory that decoded manifests take.
 const maxOpenManifests = 24
 

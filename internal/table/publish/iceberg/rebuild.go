@@ -33,9 +33,7 @@ type rebuild struct {
 }
 
 func (p publisher) planRebuild(v *version, was *listed, want *desired) *rebuild {
-	if v.Retyped {
-		clear(was.dataDigests)
-	}
+	was.discardStaleBounds(v, want)
 	r := &rebuild{
 		version: v, partitions: want.partitions, copies: want.copies, liveCopies: map[string]bool{},
 		data:    manifests.PlanRebuild(v.Data, was.dataDigests, want.data),

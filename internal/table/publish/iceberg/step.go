@@ -158,8 +158,9 @@ func (r *replay) editFile(ctx context.Context, s *step, id manifests.ID) (edits 
 		}
 		edits.deletes = []manifests.Edit{{Entry: e}}
 	}
-	if was != nil && newVector {
-		return edits, nil // A deletion changes nothing in the file, so its entry stays right.
+	if was != nil && was.vector == "" && newVector {
+		// Statistics of the whole file stay right. Those under an earlier vector may leave out rows that are now back.
+		return edits, nil
 	}
 	edits.data = []manifests.Edit{{Entry: r.dataEntry(&now.file, r.version.Table, s.snapshot.Snapshot)}}
 	return edits, nil

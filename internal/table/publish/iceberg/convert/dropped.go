@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 // LacksIDs reports whether the mapping lacks one of Delta's column ids up to the last that it gave out.
 func (t *Table) LacksIDs(last int64) bool {
 	known := int64(0)
-	for id := range idsOf(t.Mapping, map[int32]bool{}) {
+	for id := range IDs(t.Mapping) {
 		if int64(id) <= last {
 			known++
 		}
@@ -19,10 +20,12 @@ func (t *Table) LacksIDs(last int64) bool {
 	return known < last
 }
 
-func idsOf(mapping []spec.MappedField, ids map[int32]bool) map[int32]bool {
+// IDs returns the ids of a mapping's fields, at every depth.
+func IDs(mapping []spec.MappedField) map[int32]bool {
+	ids := map[int32]bool{}
 	for _, m := range mapping {
 		ids[m.ID] = true
-		idsOf(m.Fields, ids)
+		maps.Copy(ids, IDs(m.Fields))
 	}
 	return ids
 }
@@ -30,7 +33,7 @@ func idsOf(mapping []spec.MappedField, ids map[int32]bool) map[int32]bool {
 // Remember adds to the mapping the fields of data files that it lacks. Those were dropped
 // before any schema that it was made from, and pyiceberg fails on a file that has one.
 func (t *Table) Remember(files []*parquet.Node) {
-	taken := idsOf(t.Mapping, map[int32]bool{})
+	taken := IDs(t.Mapping)
 	for _, root := range files {
 		t.Mapping = t.remember(t.Mapping, root, taken)
 	}

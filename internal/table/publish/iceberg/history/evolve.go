@@ -17,7 +17,7 @@ type Evolution struct {
 	Table *convert.Table
 	// Redefined says that the metadata file would describe the table differently.
 	Redefined bool
-	// Retyped says that the manifests hold bounds of other types than the columns now have.
+	// Retyped says that the manifests may hold bounds of other types than the columns now have.
 	Retyped bool
 	// Broken says why Iceberg cannot express the change, if so. The ledger then has no snapshots.
 	Broken string
@@ -44,6 +44,7 @@ func Evolve(old *Ledger, location string, head deltalog.Head, schema deltalog.Sc
 	}
 	if e.Broken == "" && len(e.Schemas) > 0 {
 		e.compare()
+		e.Retyped = e.Retyped || e.regainsField()
 	}
 	if e.Broken != "" {
 		e.Schemas, e.Snapshots, e.Data, e.Deletes = nil, nil, nil, nil
@@ -80,6 +81,21 @@ func (e *Evolution) compare() {
 			}
 		}
 	}
+}
+
+// regainsField reports whether a dropped field is back, as after RESTORE. Manifests
+// may still have its bounds, in a type that no snapshot's schema remembers.
+func (e *Evolution) regainsField() bool {
+	dropped := convert.IDs(e.Mapping)
+	for f := range e.Schema().All() {
+		delete(dropped, f.ID)
+	}
+	for f := range e.Table.Schema.All() {
+		if dropped[f.ID] {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *Ledger) addSchema(schema spec.Schema) {
