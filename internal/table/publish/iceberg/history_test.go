@@ -191,7 +191,7 @@ func TestHistoryOutlivesSchemaChanges(t *testing.T) {
 		}
 		l.hasSnapshots(2, 3, 4, 5, 6, 7)
 		m := l.metadata()
-		l.mentions([]string{m.Properties["schema.name-mapping.default"]}, `{"field-id":4,"names":["n"]}`)
+		l.mentions([]string{m.Properties[nameMapping]}, `{"field-id":4,"names":["n"]}`)
 		if m.Specs[0].Fields[0].Name != "region" || m.Snapshots[0].SchemaID == m.SchemaID {
 			l.Errorf("got %+v", m)
 		}
@@ -230,6 +230,79 @@ func TestHistoryStartsAgainWhereIcebergCannotFollow(t *testing.T) {
 			l.mentions(l.sync(sync.Full).Warnings, "history starts again, because "+reason)
 			l.hasSnapshots(l.Version())
 			l.tidy()
+		})
+	}
+}
+
+// Trino and pyiceberg would filter an earlier snapshot by the column that has the name now, and lose rows.
+func TestHistoryStartsAgainWhenANameGoesToAnotherColumn(t *testing.T) {
+	plus := func(name, typ string, id int) deltatest.Definition {
+		d := mapped("id", "v", "p")
+		d.Columns = append(d.Columns, deltatest.Column{Name: name, Type: typ, ID: id, PhysicalName: fmt.Sprint("col-", id)})
+		return d
+	}
+	structWithX := func(id int) string {
+		return fmt.Sprintf(`{"type":"struct","fields":[{"name":"x","type":"long","nullable":true,"metadata":`+
+			`{"delta.columnMapping.id":%d,"delta.columnMapping.physicalName":"col-%[1]d"}}]}`, id)
+	}
+	listWithX := func(id int) string {
+		return `{"type":"array","containsNull":true,"elementType":` + structWithX(id) + `}`
+	}
+	type steps = []deltatest.Definition
+	for _, c := range []struct {
+		reused string
+		steps  steps
+	}{
+		{"n", steps{plus("n", "long", 4), mapped("id", "v", "p"), plus("N", "long", 5)}},
+		{"v", steps{mapped("id", "v", "p"), mapped("id", "w", "v")}},
+		{"s.x", steps{plus("s", structWithX(5), 4), plus("s", structWithX(6), 4)}},
+		{"", steps{plus("l", listWithX(5), 4), plus("l", listWithX(6), 4)}},
+		{"", steps{plus("n", "long", 4), plus("m", "long", 4), mapped("id", "v", "p"), plus("n", "long", 4)}},
+	} {
+		inBubble(t, c.steps[0], func(l *lake) {
+			l.sync(sync.Full)
+			var warnings []string
+			for _, d := range c.steps[1:] {
+				l.Commit(deltatest.Redefine(d))
+				warnings = l.sync(sync.Full).Warnings
+			}
+			if c.reused == "" {
+				l.hasSnapshots([]int64{0, 1, 2, 3}[:len(c.steps)]...)
+				return
+			}
+			l.mentions(warnings, fmt.Sprintf("history starts again, because the name %q has gone to another column", c.reused))
+			l.hasSnapshots(l.Version())
+			l.tidy()
+		})
+	}
+}
+
+func TestHistoryOutlivesOnlyTheWideningsThatIcebergHas(t *testing.T) {
+	for _, c := range []struct {
+		from, to   string
+		partitions bool
+		outlives   bool
+	}{
+		{from: "short", to: "long", outlives: true},
+		{from: "float", to: "double", outlives: true},
+		{from: "decimal(5,2)", to: "decimal(18,2)", outlives: true},
+		{from: "decimal(5,2)", to: "decimal(6,3)"},
+		{from: "integer", to: "double"},
+		{from: "date", to: "timestamp"},
+		{from: "long", to: "integer"},
+		{from: "integer", to: "long", partitions: true},
+	} {
+		before, after := byP("n "+c.from), byP("n "+c.to)
+		if c.partitions {
+			before.PartitionBy, after.PartitionBy = []string{"n"}, []string{"n"}
+		}
+		inBubble(t, before, func(l *lake) {
+			l.sync(sync.Full)
+			l.Commit(deltatest.Redefine(after))
+			l.sync(sync.Full)
+			if n := len(l.metadata().Snapshots); (n == 2) != c.outlives {
+				l.Errorf("%+v leaves %d snapshots", c, n)
+			}
 		})
 	}
 }

@@ -33,6 +33,8 @@ const (
 	location = folder + "iceberg"
 	// fileRows is how many rows each data file has.
 	fileRows = 4
+	// nameMapping is the table property without which engines read files that have no ids as NULL.
+	nameMapping = "schema.name-mapping.default"
 )
 
 var tableName = ddl.Name{Database: "default", Table: "t"}

@@ -2,9 +2,12 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/convert"
@@ -44,6 +47,7 @@ func Evolve(old *Ledger, location string, head deltalog.Head, schema deltalog.Sc
 	}
 	if e.Broken == "" && len(e.Schemas) > 0 {
 		e.compare()
+		e.compareNames()
 		e.Retyped = e.Retyped || e.regainsField()
 	}
 	if e.Broken != "" {
@@ -81,6 +85,33 @@ func (e *Evolution) compare() {
 			}
 		}
 	}
+}
+
+// compareNames finds a name that has gone to another column. Readers take the names in a
+// filter from the current schema, and so would filter an earlier snapshot by the wrong column.
+func (e *Evolution) compareNames() {
+	now := idsByName("", e.Table.Schema.Fields)
+	for _, schema := range e.Schemas {
+		then := idsByName("", schema.Fields)
+		for _, name := range slices.Sorted(maps.Keys(then)) {
+			if id, stays := now[name]; stays && id != then[name] {
+				e.Broken = cmp.Or(e.Broken, "the name "+strconv.Quote(name)+" has gone to another column")
+			}
+		}
+	}
+}
+
+// idsByName has dotted names in lower case. It stays out of lists and maps, as filters do.
+func idsByName(parent string, fields []spec.Field) map[string]int32 {
+	ids := map[string]int32{}
+	for _, f := range fields {
+		name := parent + strings.ToLower(f.Name)
+		ids[name] = f.ID
+		if f.Type.Kind == spec.Struct {
+			maps.Copy(ids, idsByName(name+".", f.Type.Fields))
+		}
+	}
+	return ids
 }
 
 // regainsField reports whether a dropped field is back, as after RESTORE. Manifests
