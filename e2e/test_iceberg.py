@@ -168,6 +168,16 @@ def test_pyiceberg_loses_rows_unless_a_filtered_partition_column_is_selected(tab
     assert (ids("id", "part"), ids("id")) == ([1], [])
 
 
+def test_pyiceberg_reads_the_current_version_for_version_zero(table):
+    """The manual's row can go once this fails."""
+    ice = Iceberg(table)
+    for ids in ([1], [2]):
+        table.append({"id": ids})
+        ice.run("sync")
+    assert ice.by_trino("FOR VERSION AS OF BIGINT '0'") == [{"id": 1}]
+    assert comparable(by_pyiceberg(ice.in_pyiceberg(), version=0)) == [{"id": 1}, {"id": 2}]
+
+
 def test_a_filter_opens_only_its_files(table):
     for i in range(6):
         table.append({"id": [10 * i, 10 * i + 1], "day": [date(2024, 1, 1 + i)] * 2})

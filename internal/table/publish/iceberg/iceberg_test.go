@@ -160,7 +160,7 @@ func TestRowsAndSizesThatTheLogLacksComeFromTheFooter(t *testing.T) {
 func TestPathsAreListedRaw(t *testing.T) {
 	inBubble(t, byP(), func(l *lake) {
 		l.sync(sync.Full)
-		for _, path := range []string{"p=a b/50% +é:.parquet", "s3://other/x.parquet", root + "2/y.parquet", "a#b.parquet"} {
+		for _, path := range []string{"p=a b/50% +é:.parquet", "s3://other/x.parquet", root + "2/y.parquet", "a#b.parquet", "a?b.parquet"} {
 			f := l.file("a")
 			url := path
 			if !strings.HasPrefix(path, "s3:") {
@@ -170,7 +170,7 @@ func TestPathsAreListedRaw(t *testing.T) {
 			l.firstIDs[path], f.Path = l.firstIDs[f.Path], path
 			l.Commit(deltatest.Add(f))
 			plan := l.sync(sync.Incremental)
-			if warns := strings.Contains(fmt.Sprint(plan.Warnings), "pyiceberg"); warns != strings.Contains(path, "#") {
+			if warns := strings.Contains(fmt.Sprint(plan.Warnings), "pyiceberg"); warns != strings.ContainsAny(path, "#?") {
 				l.Errorf("for %s it warns %q", path, plan.Warnings)
 			}
 			l.deleteRows(f, 1)
@@ -178,6 +178,22 @@ func TestPathsAreListedRaw(t *testing.T) {
 		}
 		l.noDrift()
 	})
+}
+
+func TestPositionDeletesSpellAPathAsItsEntryDoes(t *testing.T) {
+	for _, mode := range []sync.Mode{sync.Full, sync.Incremental} {
+		inBubble(t, byP(), func(l *lake) {
+			if mode == sync.Incremental {
+				l.sync(sync.Full)
+			}
+			f := l.file("a")
+			url := "s3a://lake/t/" + f.Path
+			l.firstIDs[url], f.Path = l.firstIDs[f.Path], url
+			l.Commit(deltatest.Add(l.thinned(f, 1)))
+			l.sync(mode)
+			l.noDrift()
+		})
+	}
 }
 
 func TestFirstSyncWarnsOfFiltersOnPartitionColumns(t *testing.T) {
@@ -295,6 +311,43 @@ func TestColumnsThatAReaderWouldMixUpAreRefused(t *testing.T) {
 		l.Commit(deltatest.Redefine(swapped))
 		l.refused(sync.ColumnMapping, "--materialize")
 	})
+}
+
+func TestNameMappingHasTheAliasUnderWhichACopyHoldsAColumn(t *testing.T) {
+	swapped := mapped("v", "id", "p")
+	swapped.Columns[1].Type = "integer"
+	inBubble(t, swapped, func(l *lake) {
+		l.sync(sync.Full)
+		l.mentions([]string{l.metadata().Properties[nameMapping]}, `{"field-id":1,"names":["id","_field_1"]}`)
+	})
+}
+
+func TestColumnDroppedBeforeTheFirstSyncIsInTheNameMapping(t *testing.T) {
+	d := with(mapped("id", "v", "p"), "delta.columnMapping.maxColumnId", "3")
+	d.Columns = slices.Delete(d.Columns, 1, 2)
+	inBubble(t, d, func(l *lake) {
+		l.Commit(deltatest.Add(l.narrowFile("a")))
+		for range 2 {
+			l.sync("")
+			l.mentions([]string{l.metadata().Properties[nameMapping]}, `"names":["v"]`)
+			l.add("a")
+		}
+	})
+}
+
+func TestVariantThatEnginesMayNotOpenIsWarnedOf(t *testing.T) {
+	d := byP("payload variant")
+	d.Features = append(d.Features, "variantType")
+	for _, materialize := range []bool{false, true} {
+		inBubble(t, d, func(l *lake) {
+			l.options.Materialize = materialize
+			warnings := l.sync(sync.Full).Warnings
+			l.mentions(warnings, `column "payload" is left out`)
+			if strings.Contains(fmt.Sprint(warnings), "sync with --materialize") == materialize {
+				l.Errorf("with copies %t, it warns %q", materialize, warnings)
+			}
+		})
+	}
 }
 
 func TestWrongRowCountIsNotPassedOn(t *testing.T) {

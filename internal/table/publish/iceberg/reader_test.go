@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	stdsync "sync"
@@ -48,7 +49,14 @@ type metadata struct {
 		ID   int64 `json:"snapshot-id"`
 		Type string
 	}
+	Log []struct {
+		ID   int64 `json:"snapshot-id"`
+		Time int64 `json:"timestamp-ms"`
+	} `json:"snapshot-log"`
 }
+
+// metadataName is what Trino takes a metadata file's number from. It fails on any other name.
+var metadataName = regexp.MustCompile(`/\d+-[-0-9a-fA-F]*\.metadata\.json$`)
 
 type snapshot struct {
 	ID       int64  `json:"snapshot-id"`
@@ -77,6 +85,10 @@ func (r *reader) metadata(url string) *metadata {
 	if err := json.Unmarshal(r.get(url), m); err != nil {
 		r.Fatal(err)
 	}
+	main, hasMain := m.Refs["main"]
+	if !metadataName.MatchString(url) || len(m.Log) != len(m.Snapshots) || m.Current >= 0 && (!hasMain || main.ID != m.Current) {
+		r.Fatalf("%s is unsound: %s", url, r.get(url))
+	}
 	schemas := map[int]bool{}
 	for _, schema := range m.Schemas {
 		schemas[schema.ID] = true
@@ -84,7 +96,8 @@ func (r *reader) metadata(url string) *metadata {
 	for i, s := range m.Snapshots {
 		inOrder := i == 0 || s.Time > m.Snapshots[i-1].Time && s.ID > m.Snapshots[i-1].ID
 		tag := m.Refs[strconv.FormatInt(s.ID, 10)]
-		if !inOrder || s.Time > m.LastUpdated || s.Sequence != s.ID+1 || !schemas[s.SchemaID] || tag.ID != s.ID {
+		isLogged := m.Log[i].ID == s.ID && m.Log[i].Time == s.Time // FOR TIMESTAMP AS OF goes by the log.
+		if !inOrder || !isLogged || s.Time > m.LastUpdated || s.Sequence != s.ID+1 || !schemas[s.SchemaID] || tag.ID != s.ID {
 			r.Fatalf("snapshot %d is unsound in %s", s.ID, r.get(url))
 		}
 	}
@@ -140,7 +153,9 @@ func (r *reader) entries(s snapshot) (data, deletes []record) {
 		if manifest["added_files_count"].(int32)+manifest["existing_files_count"].(int32) == 0 {
 			continue
 		}
-		for _, entry := range r.records(r.sized(manifest["manifest_path"], manifest["manifest_length"])) {
+		entries := r.records(r.sized(manifest["manifest_path"], manifest["manifest_length"]))
+		r.checkCounts(manifest, entries)
+		for _, entry := range entries {
 			file := record{"sequence": entry["sequence_number"]}
 			for key, value := range entry["data_file"].(record) {
 				file[key] = value
@@ -160,6 +175,24 @@ func (r *reader) entries(s snapshot) (data, deletes []record) {
 		r.Fatalf("snapshot %d has %d files, and the summary %v", s.ID, len(data), s.Summary)
 	}
 	return data, deletes
+}
+
+// checkCounts holds a line of a manifest list against its manifest. Engines skip entries and estimate rows by it.
+func (r *reader) checkCounts(manifest record, entries []record) {
+	r.Helper()
+	for status, name := range []string{"existing", "added"} {
+		var files int32
+		var rows int64
+		for _, entry := range entries {
+			if entry["status"] == int32(status) {
+				files++
+				rows += entry["data_file"].(record)["record_count"].(int64)
+			}
+		}
+		if manifest[name+"_files_count"] != files || manifest[name+"_rows_count"] != rows {
+			r.Fatalf("%d files with %d rows are %s, and the list says %v", files, rows, name, manifest)
+		}
+	}
 }
 
 // summaryAdmits is false where a filter on the file's own value of p would skip its manifest.
@@ -200,6 +233,9 @@ func (r *reader) rows(s snapshot) (rows []string) {
 		gone := map[int64]bool{}
 		for _, d := range deletes {
 			bound := d["lower_bounds"].([]any)[0].(record)["value"].([]byte)
+			if !reflect.DeepEqual(d["lower_bounds"], d["upper_bounds"]) {
+				r.Fatalf("engines would open %s for other data files too", d["file_path"])
+			}
 			applies := d["sequence"].(int64) >= file["sequence"].(int64) && d["sequence"].(int64) > 0
 			if string(bound) != file["file_path"] || !applies || !reflect.DeepEqual(d["partition"], file["partition"]) {
 				continue

@@ -2,6 +2,7 @@ package convert_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -90,6 +91,25 @@ func TestUnmappedFieldsKeepTheirIDsWhateverTheirPlaceOrCase(t *testing.T) {
 	before := tableOf(t, convert.Earlier{}, column("a", "long", 0), column("b", "long", 0))
 	after := tableOf(t, convert.Earlier{Mapping: before.Mapping}, column("new", "long", 0), column("B", "long", 0))
 	equalJSON(t, after.Mapping, `[{"field-id":3,"names":["new"]},{"field-id":2,"names":["b","B"]},{"field-id":1,"names":["a"]}]`)
+}
+
+func TestAnIDOrANameThatNowStandsForAnotherFieldIsNoticed(t *testing.T) {
+	for name, earlier := range map[string][]spec.MappedField{
+		"the id had another name":           {{ID: 1, Names: []string{"gone"}}},
+		"the name had another id":           {{ID: 2, Names: []string{"col-1"}}},
+		"that name is in another case only": {{ID: 2, Names: []string{"COL-1"}}},
+	} {
+		if !tableOf(t, convert.Earlier{Mapping: earlier}, column("a", "long", 1)).Renumbered {
+			t.Errorf("it misses that %s", name)
+		}
+	}
+}
+
+func TestRenumberingKeepsTheNamesOfDroppedFields(t *testing.T) {
+	before := tableOf(t, convert.Earlier{}, column("gone", structOf(column("x", "long", 0)), 0), column("COL-1", "long", 0))
+	after := tableOf(t, convert.Earlier{Mapping: before.Mapping, Renumber: true}, column("a", "long", 1))
+	equalJSON(t, after.Mapping, `[{"field-id":1,"names":["COL-1","col-1"]},
+		{"field-id":100000000,"names":["gone"],"fields":[{"field-id":100000001,"names":["x"]}]}]`)
 }
 
 func TestFieldsThatOnlyFilesKnowAreAddedToTheMapping(t *testing.T) {
@@ -255,6 +275,55 @@ func TestStatisticsCutAnywhereGiveNoMetrics(t *testing.T) {
 	}
 }
 
+// Engines skip a manifest by its summaries, and take one with no bounds for one whose values are all null.
+func TestPartitionSummaries(t *testing.T) {
+	for _, c := range []struct {
+		typ    string
+		values []string
+		want   string
+	}{
+		{"integer", []string{"1", "-1", "256", "2"}, "false ffffffff 00010000"},
+		{"decimal(5,2)", []string{"0.01", "", "-1.28", "2.56"}, "true 80 0100"},
+		{"date", []string{"1970-01-02", "1969-12-31"}, "false ffffffff 01000000"},
+		{"string", []string{"é", "z"}, "false 7a c3a9"},
+		{"long", []string{""}, "true"},
+		{"double", []string{"-0.0", "1.0"}, "no summary"},
+	} {
+		table, layout := partitionedBy(t, c.typ)
+		w, _ := layout.NewManifest(spec.Data, spec.Snapshot{}, nil)
+		for _, text := range c.values {
+			values, err := table.Partition([]string{text})
+			if err := errors.Join(err, w.Add(spec.Entry{Partition: values, Metrics: table.Metrics("", false)})); err != nil {
+				t.Fatal(err)
+			}
+		}
+		got := "no summary"
+		if _, manifest, _ := w.Finish(""); manifest.Partitions != nil {
+			summary := (*manifest.Partitions)[0]
+			got = fmt.Sprint(summary.ContainsNull)
+			if summary.Lower != nil {
+				got += fmt.Sprintf(" %x %x", *summary.Lower, *summary.Upper)
+			}
+		}
+		if got != c.want {
+			t.Errorf("%s %q gives %q, want %q", c.typ, c.values, got, c.want)
+		}
+	}
+}
+
+func partitionedBy(t *testing.T, typ string) (*convert.Table, *spec.Layout) {
+	t.Helper()
+	table, err := convert.Schema(schemaOf(t, []string{"1 é"}, column("1 é", typ, 0)), convert.Earlier{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	layout, err := spec.NewLayout(table.Schema, table.Spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return table, layout
+}
+
 // TestPartitionValuesSurviveAManifest matters because a file is found again by the values that are read back.
 func TestPartitionValuesSurviveAManifest(t *testing.T) {
 	for _, c := range []struct{ typ, text, want string }{
@@ -264,14 +333,10 @@ func TestPartitionValuesSurviveAManifest(t *testing.T) {
 		{"date", "1969-12-31", "ffffffff"}, {"date", "0001-01-01", "c606f5ff"}, {"timestamp", "1970-01-01 00:00:00.000001", "0100000000000000"},
 		{"timestamp_ntz", "9999-12-31 23:59:59.999999", "ff5f73cc0c448403"}, {"binary", `\u00FF\u0000`, "ff00"}, {"binary", "a", "61"},
 	} {
-		table, err := convert.Schema(schemaOf(t, []string{"1 é"}, column("1 é", c.typ, 0)), convert.Earlier{})
+		table, layout := partitionedBy(t, c.typ)
+		values, err := table.Partition([]string{c.text})
 		if err != nil {
 			t.Fatal(err)
-		}
-		values, valuesErr := table.Partition([]string{c.text})
-		layout, err := spec.NewLayout(table.Schema, table.Spec)
-		if err != nil || valuesErr != nil {
-			t.Fatal(err, valuesErr)
 		}
 		w, _ := layout.NewManifest(spec.Data, spec.Snapshot{}, nil)
 		metrics := table.Metrics("", false)
