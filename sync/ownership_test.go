@@ -78,6 +78,33 @@ func TestUnpublishKeepsWhatAnotherTableMayRead(t *testing.T) {
 	}
 }
 
+func TestUnpublishKeepsTheManifestsOfATableThatLostItsMarker(t *testing.T) {
+	for name, version := range map[string]*int64{"live": nil, "pin": new(int64(0))} {
+		t.Run(name, func(t *testing.T) {
+			l := newLake(t, byP(), add("a", "1"))
+			l.putFiles("1")
+			l.options = sync.Options{Version: version, Target: sync.Target{Table: name}}
+			l.sync()
+			table := l.table(name)
+			table.Parameters = nil
+			l.aws.Glue.PutTable("default", table)
+
+			warnings := l.unpublish(sync.Options{Target: l.options.Target}).Warnings
+			l.shows(name, view{"a": {"1"}})
+			l.mentions(strings.Join(warnings, "\n"), "is not deltasync's table", "the manifests stay")
+		})
+	}
+}
+
+func TestUnpublishOfTheOldFolderLeavesAMovedTable(t *testing.T) {
+	l := publishedLake(t)
+	l.copyFolder()
+	l.must(l.move("t"))
+	warnings := l.unpublish(sync.Options{}).Warnings
+	l.shows("t", view{"a": {newRoot + "/1"}, "b": {newRoot + "/2"}})
+	l.mentions(strings.Join(warnings, "\n"), "default.t belongs to another Delta table, "+newRoot+", so it stays")
+}
+
 func TestUnpublishIsNotHeldUpByATableInAFolderOfASimilarName(t *testing.T) {
 	l := newLake(t, byP(), add("a", "1"))
 	l.sync()

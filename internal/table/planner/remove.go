@@ -2,15 +2,18 @@ package planner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/aws/awserr"
 	"github.com/deltasync/deltasync/internal/clip"
 	"github.com/deltasync/deltasync/internal/table/catalogtable"
 	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/publish"
+	"github.com/deltasync/deltasync/internal/table/refusal"
 )
 
 // PlanRemoval plans to drop the entry's catalog table, if it is ours, and to delete its files.
@@ -33,7 +36,7 @@ func (p *Planner) PlanRemoval(ctx context.Context, keepTable bool) (*Work, error
 	case !bound || catalogtable.Owns(p.Job.Entry, current):
 		return nil, notOurs
 	default:
-		warnings = append(warnings, fmt.Sprintf("%s is not deltasync's table, so it stays", current.Name))
+		warnings = append(warnings, whyNotOurs(current, notOurs)+", so it stays")
 	}
 	if err != nil {
 		return nil, err
@@ -50,6 +53,14 @@ func (p *Planner) PlanRemoval(ctx context.Context, keepTable bool) (*Work, error
 	w.Plan.Mode = plan.Full
 	w.Plan.Warnings = append(warnings, w.Plan.Warnings...)
 	return w, nil
+}
+
+func whyNotOurs(table *catalog.Table, notOurs error) string {
+	refused, ok := errors.AsType[*refusal.Refusal](notOurs)
+	if ok && catalogtable.IsMarked(table) {
+		return refused.Reason
+	}
+	return table.Name.String() + " is not deltasync's table"
 }
 
 // removeFiles has the publisher remove its files, unless a catalog table would be emptied by that.

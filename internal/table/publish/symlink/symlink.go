@@ -146,10 +146,10 @@ func (p publisher) Remove(ctx context.Context, table *catalogtable.Change) (*pub
 func (p publisher) otherReader(table *catalogtable.Change) string {
 	published := p.job.State.Published
 	switch dropped := table.Is(plan.Delete); {
-	case p.job.Entry.Role != entry.Live:
-		return ""
 	case !dropped && table.Current != nil && p.job.Table.ReadsOurFiles(table.Current):
 		return "that table reads them"
+	case p.job.Entry.Role != entry.Live:
+		return ""
 	case !dropped && published == nil:
 		return "no sync ever finished, and they may be Spark's"
 	case published != nil && sparkWrites(p.job.Entry, *published):
