@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -40,10 +39,10 @@ func sortByPath(files []deltalog.File) {
 func isOutside(f deltalog.File) bool { return deltalog.IsURL(f.Path) }
 
 // parse returns the paths that a manifest lists, in the form of deltalog.File.Path.
-func parse(table string, body []byte) (paths []string, malformed int) {
-	paths = slices.Grow([]string(nil), bytes.Count(body, []byte("\n")))
+func parse(table, body string) (paths []string, malformed int) {
+	paths = slices.Grow([]string(nil), strings.Count(body, "\n"))
 	prefix := table + "/"
-	for line := range strings.Lines(string(body)) {
+	for line := range strings.Lines(body) {
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 		if path, inside := strings.CutPrefix(line, prefix); inside || deltalog.IsURL(line) {
 			paths = append(paths, path)

@@ -10,6 +10,7 @@ import (
 	"hash/crc32"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/storage"
@@ -73,7 +74,8 @@ func (t Tree) Read(ctx context.Context, path string) (*Manifest, error) {
 		return nil, err
 	}
 	m := &Manifest{ETag: object.ETag, Stamped: object.Stamp == stamp(body), Unstampable: object.Unstampable}
-	m.Paths, m.malformed = parse(t.Table, body)
+	// Nothing writes to body again, and a copy of a million lines would take 80 MiB.
+	m.Paths, m.malformed = parse(t.Table, unsafe.String(unsafe.SliceData(body), len(body)))
 	return m, nil
 }
 
