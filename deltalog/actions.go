@@ -11,7 +11,7 @@ import (
 type actions struct {
 	definition
 	adds, removes fileList
-	info          commitInfo
+	info          CommitInfo
 	// The rest is in V2 checkpoints only.
 	sidecars          []sidecar
 	checkpointVersion *int64
@@ -27,12 +27,6 @@ type definition struct {
 type metadataAction struct {
 	Metadata
 	provider string
-}
-
-type commitInfo struct {
-	operation, engine string
-	// inCommitTimestamp is in milliseconds, and zero if absent.
-	inCommitTimestamp int64
 }
 
 type sidecar struct {
@@ -91,17 +85,20 @@ type actionParser struct {
 	values              []byte
 }
 
-func (p *actionParser) parseLine(line []byte) error {
-	p.scanner = scanner{data: line}
-	if p.peek() != '{' {
-		p.expected("an action")
+func (p *actionParser) parseLine(line []byte) error { return p.eachAction(line, p.action) }
+
+// eachAction starts on a line, and calls read to consume each of its actions that is not null.
+func (s *scanner) eachAction(line []byte, read func(name []byte)) error {
+	*s = scanner{data: line}
+	if s.peek() != '{' {
+		s.expected("an action")
 	}
-	p.object(func(key []byte) {
-		if !p.null() {
-			p.action(key)
+	s.object(func(name []byte) {
+		if !s.null() {
+			read(name)
 		}
 	})
-	return p.end()
+	return s.end()
 }
 
 func (p *actionParser) action(name []byte) {
@@ -115,7 +112,7 @@ func (p *actionParser) action(name []byte) {
 	case "metaData":
 		p.metadataAction()
 	case "commitInfo":
-		p.commitInfoAction()
+		p.info = parseCommitInfo(p.skip())
 	case "sidecar":
 		p.sidecarAction()
 	case "checkpointMetadata":
@@ -267,22 +264,12 @@ func (p *actionParser) metadataAction() {
 	var m metadataAction
 	p.object(func(key []byte) {
 		switch string(key) {
-		case "id":
-			m.ID = p.string()
-		case "name":
-			m.Name = p.string()
-		case "description":
-			m.Description = p.string()
-		case "schemaString":
-			m.SchemaString = p.string()
-		case "partitionColumns":
-			m.PartitionColumns = p.strings()
 		case "configuration":
 			m.Configuration = p.stringMap()
 		case "format":
 			p.member("provider", func() { m.provider = p.string() })
 		default:
-			p.skip()
+			p.metadataField(key, &m.Metadata)
 		}
 	})
 	if p.err == nil {
@@ -290,22 +277,22 @@ func (p *actionParser) metadataAction() {
 	}
 }
 
-// commitInfoAction is lenient, since a writer may put any JSON there.
-func (p *actionParser) commitInfoAction() {
-	info := scanner{data: p.skip()}
-	info.object(func(key []byte) {
-		value := scanner{data: info.skip()}
-		switch string(key) {
-		case "operation":
-			p.info.operation = value.string()
-		case "engineInfo":
-			p.info.engine = value.string()
-		case "clientVersion":
-			p.info.engine = cmp.Or(p.info.engine, value.string())
-		case "inCommitTimestamp":
-			p.info.inCommitTimestamp = value.integer(64)
-		}
-	})
+// metadataField skips the value of a key that it does not know.
+func (s *scanner) metadataField(key []byte, m *Metadata) {
+	switch string(key) {
+	case "id":
+		m.ID = s.string()
+	case "name":
+		m.Name = s.string()
+	case "description":
+		m.Description = s.string()
+	case "schemaString":
+		m.SchemaString = s.string()
+	case "partitionColumns":
+		m.PartitionColumns = s.strings()
+	default:
+		s.skip()
+	}
 }
 
 func (p *actionParser) sidecarAction() {

@@ -183,7 +183,7 @@ func (r *reader) readTail(ctx context.Context, from Head, tail *Tail, redefined 
 		if err != nil && !isDamage(err) {
 			return nil, withHead(err, newest.head(tail.Newest))
 		}
-		commits = append(commits, commitFiles{commit.adds, commit.removes, commit.info.inCommitTimestamp})
+		commits = append(commits, commitFiles{commit.adds, commit.removes, commit.info.InCommitTimestamp})
 		if commit.definition != (definition{}) {
 			newest = commit.over(newest)
 			redefined(newest.head(file.Mark))

@@ -46,12 +46,13 @@ func (l *Log) History(ctx context.Context, limit int) ([]Commit, error) {
 		if err != nil && !isEmptyCommit(file, err) {
 			return nil, withHead(withRemedy(err), Head{Mark: file.Mark})
 		}
-		inCommit = inCommit && found.info.inCommitTimestamp != 0
+		inCommit = inCommit && found.info.InCommitTimestamp != 0
 		if inCommit {
-			file.Modified = time.UnixMilli(found.info.inCommitTimestamp).UTC()
+			file.Modified = time.UnixMilli(found.info.InCommitTimestamp).UTC()
 		}
 		history = append(history, Commit{
-			Version: file.Version, Time: file.Modified, Operation: found.info.operation, Engine: found.info.engine,
+			Version: file.Version, Time: file.Modified, Operation: found.info.Operation,
+			Engine: cmp.Or(found.info.EngineInfo, found.info.ClientVersion),
 			Added: found.adds.count(), Removed: found.removes.count(),
 			BytesAdded: found.adds.bytes(), BytesRemoved: found.removes.bytes(),
 		})
@@ -150,8 +151,8 @@ func (l *Log) searchInCommit(ctx context.Context, files []logFile, t time.Time) 
 		}
 		var found *actions
 		found, err = r.readJSON(ctx, files[i])
-		if found.info.inCommitTimestamp != 0 {
-			files[i].Modified = time.UnixMilli(found.info.inCommitTimestamp).UTC()
+		if found.info.InCommitTimestamp != 0 {
+			files[i].Modified = time.UnixMilli(found.info.InCommitTimestamp).UTC()
 		}
 		err = withHead(withRemedy(err), Head{Mark: files[i].Mark})
 		return files[i].Modified.After(t)

@@ -43,17 +43,7 @@ func (p *wholeParser) parseLine(line []byte) error {
 	if p.want == (wanted{}) && isFileAction(line) {
 		return nil
 	}
-	p.scanner = scanner{data: line}
-	if p.peek() != '{' {
-		p.expected("an action")
-	}
-	p.object(func(key []byte) {
-		if p.null() {
-			return
-		}
-		p.action(string(key))
-	})
-	return p.end()
+	return p.eachAction(line, func(name []byte) { p.action(string(name)) })
 }
 
 // isFileAction is the quick test that a line is an add or a remove, and nothing else.
@@ -210,16 +200,6 @@ func (p *wholeParser) metadataAction() {
 	var m MetadataAction
 	p.object(func(key []byte) {
 		switch string(key) {
-		case "id":
-			m.ID = p.string()
-		case "name":
-			m.Name = p.string()
-		case "description":
-			m.Description = p.string()
-		case "schemaString":
-			m.SchemaString = p.string()
-		case "partitionColumns":
-			m.PartitionColumns = p.strings()
 		case "configuration":
 			m.Configuration = properties(p.rawMap().pairs())
 		case "createdTime":
@@ -227,7 +207,7 @@ func (p *wholeParser) metadataAction() {
 		case "format":
 			p.format(&m)
 		default:
-			p.skip()
+			p.metadataField(key, &m.Metadata)
 		}
 	})
 	if p.err == nil {
