@@ -53,7 +53,7 @@ func (l *Log) History(ctx context.Context, limit int) ([]Commit, error) {
 		history = append(history, Commit{
 			Version: file.Version, Time: file.Modified, Operation: found.info.Operation,
 			Engine: cmp.Or(found.info.EngineInfo, found.info.ClientVersion),
-			Added: found.adds.count(), Removed: found.removes.count(),
+			Added:  found.adds.count(), Removed: found.removes.count(),
 			BytesAdded: found.adds.bytes(), BytesRemoved: found.removes.bytes(),
 		})
 	}
