@@ -178,6 +178,20 @@ def test_pyiceberg_reads_the_current_version_for_version_zero(table):
     assert comparable(by_pyiceberg(ice.in_pyiceberg(), version=0)) == [{"id": 1}, {"id": 2}]
 
 
+def test_trino_reads_null_for_a_struct_whose_stored_fields_are_all_dropped(spark_table):
+    """The manual's row can go once this fails."""
+    ice = Iceberg(spark_table)
+    spark_table.sql(
+        """CREATE TABLE $t USING delta TBLPROPERTIES ('delta.columnMapping.mode' = 'name')
+           AS SELECT 1 AS id, named_struct('x', 1) AS s""",
+        "ALTER TABLE $t ADD COLUMN s.y INT",
+        "ALTER TABLE $t DROP COLUMN s.x",
+    )
+    ice.run("sync")
+    assert by_pyiceberg(ice.in_pyiceberg()) == [{"id": 1, "s": {"y": None}}]
+    assert ice.by_trino() == [{"id": 1, "s": None}]
+
+
 def test_a_filter_opens_only_its_files(table):
     for i in range(6):
         table.append({"id": [10 * i, 10 * i + 1], "day": [date(2024, 1, 1 + i)] * 2})
