@@ -70,7 +70,8 @@ func (d upkeepDuty) runPiece(in *invocation, task event.Task) (*event.Task, erro
 	started := time.Now()
 	did, err := d.runStep(in.syncCtx, task, table)
 	outOfTime := errors.Is(err, sync.ErrUnfinished) || err != nil && in.syncCtx.Err() != nil
-	mayHaveChanged := did.changed || errors.Is(err, maintain.ErrUnsure)
+	// A dry run keeps nothing, so another piece would only start over.
+	mayHaveChanged := did.changed && !did.dryRun || errors.Is(err, maintain.ErrUnsure)
 	if outOfTime && !mayHaveChanged && in.queued {
 		err = tooLarge(task)
 	}

@@ -186,6 +186,14 @@ func TestDryRunIsOnePieceAndCountsNothing(t *testing.T) {
 	})
 }
 
+func TestDryRunThatRunsOutOfTimeIsNotRepeated(t *testing.T) {
+	bubble(t, func(t *testing.T, r *rig) {
+		m := r.becomeUpkeep(t, "rules: {match: s3://lake, upkeep: {optimize: true, vacuum: true, dry-run: true}}")
+		r.follow(t, upkeepTask("endless"))
+		expect(t, "calls", m.calls, "optimize endless", "vacuum endless")
+	})
+}
+
 func TestDirectUpkeepRunsItsStepsItself(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
 		m := r.becomeUpkeep(t, allSteps)
