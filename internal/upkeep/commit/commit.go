@@ -89,6 +89,9 @@ func (w *writer) attempt(ctx context.Context) (won bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if err := w.CheckNoneWaits(ctx, w.newest.Version+1, 0); err != nil {
+		return false, err
+	}
 	info := newInfo(w.change, w.State.Version, time.Now())
 	if w.timed {
 		previous, err := w.newestTime(ctx)

@@ -37,6 +37,10 @@ var (
 
 // CheckWriters refuses a table on S3 whose recent log shows a writer that could overwrite a commit of ours.
 func CheckWriters(ctx context.Context, t *upkeep.Table, writersStopped bool) error {
+	// Stopping a writer does not complete its commit.
+	if err := t.CheckNoneWaits(ctx, t.State.Version+1, 0); err != nil {
+		return err
+	}
 	if !guarded(t, writersStopped) {
 		return nil
 	}

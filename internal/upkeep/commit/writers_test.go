@@ -114,3 +114,23 @@ func TestAnUnsafeWriterThatTurnsUpStopsTheCommit(t *testing.T) {
 	wantRefusal(t, "meanwhile", err, "Spark")
 	wantHistory(t, store, root, "")
 }
+
+func TestACommitThatWaitsInSparksLogStoreKeepsItsVersion(t *testing.T) {
+	store := memstore.New()
+	theirs := deltatest.Create(t, store, root, plain, by(spark))
+	// The log store never deletes these.
+	theirs.Put(root+"/_delta_log/.tmp/00000000000000000000.json.5f0c", []byte("{}"))
+	table := open(t, store, root)
+	wantRefusal(t, "copied", commit.CheckWriters(t.Context(), table, true), "")
+
+	const waiting = "_delta_log/.tmp/00000000000000000001.json.9b1e"
+	theirs.Put(root+"/"+waiting, []byte("{}"))
+	_, writeErr := commit.Write(t.Context(), table, adding("a"), byAnyone)
+	for _, err := range []error{commit.CheckWriters(t.Context(), table, true), writeErr} {
+		r, refused := errors.AsType[*refusal.Refusal](err)
+		if !refused || r.Cause != upkeep.UnsafeWriter || !strings.Contains(r.Reason, waiting) {
+			t.Errorf("got %v, want a refusal that names %s", err, waiting)
+		}
+	}
+	wantHistory(t, store, root)
+}

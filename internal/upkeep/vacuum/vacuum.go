@@ -72,6 +72,9 @@ func Find(ctx context.Context, t *upkeep.Table, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.checkNoneWaits(ctx); err != nil {
+		return nil, err
+	}
 	err = p.holdPublished(ctx, o)
 	if err != nil {
 		return nil, err
@@ -109,6 +112,15 @@ func (p *Plan) checkMissing() error {
 	const remedy = "put back what is missing, restore a version that is whole, " +
 		"or drop it from the log with delta-rs's repair() or FSCK REPAIR TABLE"
 	return p.table.Refuse(MissingFiles, reason, remedy)
+}
+
+// checkNoneWaits keeps the files of a commit that has not reached the log from being taken for orphans.
+func (p *Plan) checkNoneWaits(ctx context.Context) error {
+	if !p.folder.hasUnheld() {
+		return nil
+	}
+	// A running writer has often begun the next version since the log was read.
+	return p.table.CheckNoneWaits(ctx, p.table.State.Version+1, min(p.Retention, time.Hour))
 }
 
 // finish fills in the plan, once all that holds files is known.

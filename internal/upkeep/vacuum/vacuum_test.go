@@ -309,3 +309,21 @@ func TestOldestVersion(t *testing.T) {
 		expect(tb.t, "after a cleanup", checkpoint, oldest(Options{}))
 	})
 }
+
+func TestCommitThatWaitsInSparksLogStoreKeepsItsFiles(t *testing.T) {
+	inBucket(t, func(tb *table) {
+		const waiting = "_delta_log/.tmp/00000000000000000001.json.9b1e"
+		tb.put("orphan")
+		time.Sleep(8 * day)
+		// One this young is only on its way.
+		tb.put("a", waiting)
+		tb.vacuum(Options{}, "orphan")
+
+		time.Sleep(8 * day)
+		tb.refuses(Options{}, upkeep.UnsafeWriter, waiting)
+		tb.commit(add("a"))
+		tb.put("orphan")
+		time.Sleep(8 * day)
+		tb.vacuum(Options{}, "orphan")
+	})
+}
