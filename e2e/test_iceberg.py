@@ -178,18 +178,23 @@ def test_pyiceberg_reads_the_current_version_for_version_zero(table):
     assert comparable(by_pyiceberg(ice.in_pyiceberg(), version=0)) == [{"id": 1}, {"id": 2}]
 
 
-def test_trino_reads_null_for_a_struct_whose_stored_fields_are_all_dropped(spark_table):
-    """The manual's row can go once this fails."""
+def test_a_struct_whose_stored_fields_are_all_dropped_is_not_read_as_null(spark_table):
     ice = Iceberg(spark_table)
     spark_table.sql(
         """CREATE TABLE $t USING delta TBLPROPERTIES ('delta.columnMapping.mode' = 'name')
-           AS SELECT 1 AS id, named_struct('x', 1) AS s""",
+           AS SELECT id, if(id = 1, named_struct('x', 1), NULL) AS s FROM range(1, 3)""",
         "ALTER TABLE $t ADD COLUMN s.y INT",
-        "ALTER TABLE $t DROP COLUMN s.x",
     )
     ice.run("sync")
-    assert by_pyiceberg(ice.in_pyiceberg()) == [{"id": 1, "s": {"y": None}}]
-    assert ice.by_trino() == [{"id": 1, "s": None}]
+    spark_table.sql("ALTER TABLE $t DROP COLUMN s.x")
+    assert 'column "s" holds only fields that were dropped' in ice.run("sync", expect=3).stderr
+
+    ice.run("sync", "--materialize")
+    rows = comparable([{"id": 1, "s": {"y": None}}, {"id": 2, "s": None}])
+    assert ice.by_trino() == rows
+    assert comparable(by_pyiceberg(ice.in_pyiceberg())) == rows
+    spark_table.run("sync", "--materialize")
+    assert spark_table.served() == rows
 
 
 def test_a_filter_opens_only_its_files(table):

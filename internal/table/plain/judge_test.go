@@ -71,6 +71,12 @@ func TestJudgeByTheFooter(t *testing.T) {
 			`column mapping: column "a" is stored as "b"`},
 		"name of a dropped column": {byID, a, parquet.Group{"a": withID(2)},
 			`column mapping: column "a" shares its name with a stored field that lacks its id`},
+		"struct of dropped fields": {byID, mapped("s", "s", 1, structOf(mapped("y", "y", 3, long))),
+			parquet.Group{"s": parquet.FieldID(parquet.Group{"x": withID(2)}, 1)},
+			`column mapping: column "s" holds only fields that were dropped, and would be read as NULL`},
+		"struct with one field left": {byID, mapped("s", "s", 1, structOf(mapped("y", "y", 3, long))),
+			parquet.Group{"s": parquet.FieldID(parquet.Group{"x": withID(2), "y": withID(3)}, 1)}, ""},
+		"row of dropped columns": {byID, a, parquet.Group{"dropped": withID(2)}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newTable(t, write(t, c.file, nil))

@@ -100,6 +100,10 @@ func (s *survey) fields(ctx context.Context, n *parquet.Node, p place) error {
 			l.live[node] = true
 		}
 	}
+	// Engines take a struct for null unless they find a field that they ask for. A copy has stand-ins.
+	if s.mapped() && len(p.path) > 0 && len(l.live) == 0 {
+		s.note(misplaced(ColumnMapping, p, "holds only fields that were dropped, and would be read as NULL"))
+	}
 	for _, child := range p.children() {
 		l.place, l.right = child, l.stored.holding(child.field, s.schema.Mapping)
 		s.note(s.reader.judgeField(l))
