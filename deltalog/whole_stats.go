@@ -26,7 +26,9 @@ const (
 // bound hides rows, so it leaves out what it is not sure of.
 type parsedStats struct {
 	root statsNode
-	text []byte
+	// counts is root without the bounds.
+	counts statsNode
+	text   []byte
 }
 
 // statsNode is an object with fields, or else a column.
@@ -59,6 +61,9 @@ func parsedStatsOf(p part, scan *parquet.Scan, schema Schema) *parsedStats {
 			s.root.add(scan, path, n, Type{Kind: Struct, Fields: schema.Data}, n.Name == "nullCount")
 		}
 	}
+	s.counts.fields = slices.DeleteFunc(slices.Clone(s.root.fields), func(n statsNode) bool {
+		return n.key == `"minValues":` || n.key == `"maxValues":`
+	})
 	return s
 }
 
@@ -94,24 +99,31 @@ func (s *statsNode) add(scan *parquet.Scan, path []string, n *parquet.Node, t Ty
 	s.fields = append(s.fields, field)
 }
 
-// at returns a row's statistics, which are valid until the next call.
+// at returns a row's statistics, which are valid until the next call. It gives all of a file's bounds or
+// none: where other columns have bounds, delta-rs's PyArrow reader finds no row by a column that lacks one.
 func (s *parsedStats) at(row int64) []byte {
 	if s == nil {
 		return nil
 	}
-	s.text = s.root.appendValue(s.text[:0], row)
+	lost := false
+	s.text = s.root.appendValue(s.text[:0], row, &lost)
+	if lost {
+		s.text = s.counts.appendValue(s.text[:0], row, &lost)
+	}
 	return s.text
 }
 
-// appendValue appends nothing where there is no value.
-func (s *statsNode) appendValue(dst []byte, row int64) []byte {
+// appendValue appends nothing where there is no value. It sets lost if it leaves one out.
+func (s *statsNode) appendValue(dst []byte, row int64, lost *bool) []byte {
 	if value, ok := s.column.Plain(row); ok {
-		return append(dst, s.spell(value)...)
+		text := s.spell(value)
+		*lost = *lost || text == ""
+		return append(dst, text...)
 	}
 	separator := byte('{')
 	for i := range s.fields {
 		keyed := append(append(dst, separator), s.fields[i].key...)
-		if whole := s.fields[i].appendValue(keyed, row); len(whole) > len(keyed) {
+		if whole := s.fields[i].appendValue(keyed, row, lost); len(whole) > len(keyed) {
 			dst, separator = whole, ','
 		}
 	}

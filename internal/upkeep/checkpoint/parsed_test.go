@@ -167,3 +167,15 @@ func TestPartitionValuesAreTyped(t *testing.T) {
 		})
 	}
 }
+
+func TestABoundThatIsLostOnTheWayBackTakesTheOthersAlong(t *testing.T) {
+	d := defined(asJSON + "false")
+	d.Columns = deltatest.Columns("id long", "at timestamp_ntz", "p string")
+	with(t, d, func(f *fixture) {
+		const stats = `{"numRecords":1,"minValues":{"id":1,"at":"%d-01-01T00:00:00.000"},"nullCount":{"id":0}}`
+		f.Commit(withStats("a", fmt.Sprintf(stats, 1800)), withStats("b", fmt.Sprintf(stats, 2024)))
+		adds := f.alone().Adds
+		equal(t, "an old time", adds[0].Stats, `{"numRecords":1,"nullCount":{"id":0}}`)
+		equal(t, "a recent time", adds[1].Stats, fmt.Sprintf(stats, 2024))
+	})
+}
