@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/deltasync/deltasync/internal/lake/config"
@@ -41,7 +42,7 @@ func (in *invocation) check(task event.Task) error {
 	report, err := in.checkLake(in.syncCtx, rules, task.URL)
 	switch {
 	case err == nil:
-		in.report.health(task.URL, report, time.Since(started))
+		in.report.health(task.URL, report, time.Since(started), in.isPartOfLake(task.URL))
 		return nil
 	case in.syncCtx.Err() != nil && started.After(in.halfTime):
 		return fmt.Errorf("%s: %w", task.URL, sync.ErrUnfinished)
@@ -53,6 +54,12 @@ func (in *invocation) check(task event.Task) error {
 		return nil // The next sweep checks again.
 	}
 	return err
+}
+
+// isPartOfLake reports whether a folder lies below that of the scheduled sweep.
+func (in *invocation) isPartOfLake(folder string) bool {
+	lake := in.sweptFolder()
+	return lake != "" && strings.HasPrefix(folder, lake+"/")
 }
 
 func (in *invocation) checkLake(ctx context.Context, rules *config.Config, folder string) (*health.Report, error) {
@@ -83,8 +90,9 @@ func (in *invocation) tablesIn(ctx context.Context, rules *config.Config, folder
 	return tables, nil
 }
 
-// health writes a line for each problem, and one with the totals.
-func (r reporter) health(folder string, report *health.Report, took time.Duration) {
+// health writes a line for each problem, and one with the totals. Those of
+// a part of the lake are no metrics, since they would clear the alarm of the whole.
+func (r reporter) health(folder string, report *health.Report, took time.Duration, partial bool) {
 	for _, p := range report.Problems[:min(len(report.Problems), maxProblemLines)] {
 		r.log.LogAttrs(context.Background(), slog.LevelWarn, "unhealthy",
 			slog.String("location", p.Location),
@@ -99,8 +107,12 @@ func (r reporter) health(folder string, report *health.Report, took time.Duratio
 			measured = append(measured, metrics.TablesThatAre(string(cause), tables))
 		}
 	}
+	counts := metrics.Attr(r.function, measured...)
+	if partial {
+		counts = slog.GroupAttrs("", metrics.Fields(measured...)...)
+	}
 	r.log.LogAttrs(context.Background(), slog.LevelInfo, "check",
 		slog.String("location", folder), slog.Int("tables", totals.Tables),
 		slog.Int64("durationMs", took.Milliseconds()),
-		warningsAttr(report.Warnings), metrics.Attr(r.function, measured...))
+		warningsAttr(report.Warnings), counts)
 }

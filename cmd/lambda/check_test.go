@@ -67,6 +67,18 @@ func TestSweepCountsWhatItCannotMend(t *testing.T) {
 	expect(t, "writes", d.Writes())
 }
 
+func TestCheckOfOneFolderDoesNotClearTheLakesAlarm(t *testing.T) {
+	s := newStack(t, map[string]string{"Bucket": "lake"})
+	d := deploy(t, s.environment())
+	d.deliver(t, d.write("sound/t", 0, create("x")))
+	d.output.Reset()
+	d.deliver(t, `{"deltasync":"check","url":"s3://lake/sound"}`)
+	output := d.output.String()
+	if strings.Contains(output, "CloudWatchMetrics") || !strings.Contains(output, `"UnhealthyTables":0`) {
+		t.Errorf("want the totals in the log, and no metrics:\n%s", output)
+	}
+}
+
 func TestRenamedAndAdoptedTablesKeepTheirNames(t *testing.T) {
 	s := newStack(t, map[string]string{"Bucket": "lake", "ConfigUrl": "s3://ops/c.yaml"})
 	d := deploy(t, s.environment())

@@ -11,6 +11,10 @@ import (
 // sweepURLVariable names the folder of the scheduled sweep, which no commit's event does.
 const sweepURLVariable = "DELTASYNC_SWEEP_URL"
 
+func (in *invocation) sweptFolder() string {
+	return strings.TrimSuffix(in.getenv(sweepURLVariable), "/")
+}
+
 // loadList returns nil if the list cannot be read. A search then takes its place.
 func (in *invocation) loadList(rules *config.Config, folder string) *known.List {
 	list, err := known.Load(in.syncCtx, in.store(folder, rules.Access(folder)), folder)
@@ -22,7 +26,7 @@ func (in *invocation) loadList(rules *config.Config, folder string) *known.List 
 
 // addToList has sweeps visit a table that an event has found. If that fails, the next search finds it.
 func (in *invocation) addToList(rules *config.Config, table string) {
-	folder := strings.TrimSuffix(in.getenv(sweepURLVariable), "/")
+	folder := in.sweptFolder()
 	if folder == "" {
 		return
 	}

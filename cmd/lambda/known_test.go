@@ -85,6 +85,21 @@ func TestSweepsVisitWhatEventsHaveFound(t *testing.T) {
 	expect(t, "tables that the sweep synced", current, "default.t0", "default.t1", "default.t2", "default.t3", "default.t4")
 }
 
+func TestSearchKeepsKnownTablesThatItCannotReach(t *testing.T) {
+	bubble(t, func(t *testing.T, r *rig) {
+		r.addTables(t, "a", "a/inner", "_staging/t", "_staging/excluded")
+		r.env["DELTASYNC_CONFIG"] = "s3://ops/c.yaml"
+		r.put(t, "s3://ops/c.yaml", "rules: [exclude: s3://lake/_staging/excluded]")
+		var seen []string
+		for _, table := range []string{"a/inner", "a/gone", "_staging/t", "_staging/excluded"} {
+			seen = append(seen, `"s3://lake/`+table+`":"1999-01-01T00:00:00Z"`)
+		}
+		r.put(t, listURL, `{"format":1,"folder":"s3://lake","tables":{`+strings.Join(seen, ",")+`}}`)
+		r.expectSweep(t, "by the search", "a", "_staging/t", "a/inner")
+		r.expectSweep(t, "from the list", "_staging/t", "a", "a/inner")
+	})
+}
+
 func TestSearchComesWithAgeOrNewRules(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
 		r.env["DELTASYNC_CONFIG"] = "s3://ops/c.yaml"

@@ -9,6 +9,7 @@ import (
 	"github.com/deltasync/deltasync/internal/lake/discover"
 	"github.com/deltasync/deltasync/internal/lake/event"
 	"github.com/deltasync/deltasync/internal/lake/known"
+	"github.com/deltasync/deltasync/internal/table/source"
 )
 
 var errNoRoots = errors.New("the sweep has nowhere to look; " +
@@ -24,6 +25,9 @@ func (s *sweeper) search(ctx context.Context) (*event.Task, error) {
 		s.task.Began = time.Now().UTC()
 	}
 	next, err := s.searchRoots(ctx)
+	if err == nil && next == nil {
+		err = s.keepUnreached(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -77,6 +81,24 @@ func (s *sweeper) searchRoots(ctx context.Context) (*event.Task, error) {
 		}
 	}
 	return nil, nil
+}
+
+// keepUnreached keeps the known tables that only an event can find: those inside a table or a hidden folder.
+func (s *sweeper) keepUnreached(ctx context.Context) error {
+	for _, url := range s.list.Missed(s.findings, s.task.Began) {
+		if !s.rules.Serves(url) {
+			continue
+		}
+		// A folder that cannot be listed is not known to be gone.
+		if gone, _ := source.Gone(s.syncCtx, s.store(url, s.rules.Access(url)), url); gone {
+			continue
+		}
+		s.findings.Tables = append(s.findings.Tables, url)
+		if err := s.add(ctx, url); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // skip leaves a folder for the next search.

@@ -74,6 +74,20 @@ type Findings struct {
 	Rules string
 }
 
+func (f Findings) hides(url string) bool {
+	return slices.ContainsFunc(f.Unreadable, func(unread string) bool { return within(url, unread) })
+}
+
+// Missed returns, sorted, the tables that the list would forget if a search ended with these findings.
+func (l *List) Missed(f Findings, began time.Time) []string {
+	missed := maps.Clone(l.Seen)
+	for _, url := range f.Tables {
+		delete(missed, url)
+	}
+	maps.DeleteFunc(missed, func(url string, seen time.Time) bool { return !seen.Before(began) || f.hides(url) })
+	return slices.Sorted(maps.Keys(missed))
+}
+
 // Record brings a folder's list up to date with a search.
 func Record(ctx context.Context, store storage.Store, folder string, f Findings) error {
 	if slices.Contains(f.Tables, folder) {
@@ -84,7 +98,7 @@ func Record(ctx context.Context, store storage.Store, folder string, f Findings)
 			l.see(url)
 		}
 		for url := range l.Seen {
-			if slices.ContainsFunc(f.Unreadable, func(unread string) bool { return within(url, unread) }) {
+			if f.hides(url) {
 				l.see(url)
 			}
 		}

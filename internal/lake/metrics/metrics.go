@@ -84,13 +84,18 @@ type directive struct {
 	Metrics    []Metric   `json:"Metrics"`
 }
 
-// Attr returns the top-level fields that publish metrics for a function.
-func Attr(function string, metrics ...Metric) slog.Attr {
+// Fields returns the values alone, which CloudWatch takes for no metrics.
+func Fields(metrics ...Metric) []slog.Attr {
 	var attrs []slog.Attr
 	for _, m := range metrics {
 		attrs = append(attrs, slog.Float64(m.Name, m.Value))
 	}
-	attrs = append(attrs, slog.String(Dimension, function), slog.Any("_aws", metadata{
+	return attrs
+}
+
+// Attr returns the top-level fields that publish metrics for a function.
+func Attr(function string, metrics ...Metric) slog.Attr {
+	attrs := append(Fields(metrics...), slog.String(Dimension, function), slog.Any("_aws", metadata{
 		Timestamp:         time.Now().UnixMilli(),
 		CloudWatchMetrics: []directive{{Namespace: Namespace, Dimensions: [][]string{{Dimension}}, Metrics: metrics}},
 	}))
