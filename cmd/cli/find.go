@@ -123,7 +123,7 @@ func (a *app) parseTables(cmd *cobra.Command, args []string, settings *config.Co
 		if err != nil {
 			return nil, err
 		}
-		if namesTarget(cmd) || worksOnTheLog(cmd) {
+		if t.inGlue != nil && (namesAnother(cmd, t.inGlue.Target) || worksOnTheLog(cmd)) {
 			t.inGlue = nil
 		}
 		tables = append(tables, t)

@@ -71,10 +71,22 @@ func (a *app) openCatalog(ctx context.Context, target sync.Target) (catalog.Cata
 	return a.connector.Syncer("", config.Access{}).OpenCatalog(ctx, target)
 }
 
-// namesTarget reports whether the flags say which catalog table is meant. A glue:
-// argument then stands only for its Delta table, as when it is given a pin.
+// namesTarget reports whether the flags say which catalog table is meant.
 func namesTarget(cmd *cobra.Command) bool {
 	return cmd.Flags().Changed("table") || cmd.Flags().Changed("format") || cmd.Flags().Changed("database")
+}
+
+// namesAnother reports whether the flags mean another catalog table than a glue: argument
+// does. That argument then stands only for its Delta table, as when it is given a pin.
+func namesAnother(cmd *cobra.Command, named sync.Target) bool {
+	given := givenFlags(cmd)
+	return namesTarget(cmd) && (differs(tableName(cmd), named.Table) ||
+		differs(given["database"], named.Database) || differs(given["format"], string(named.Format)))
+}
+
+// differs is false for a flag that was not given.
+func differs(flag, value string) bool {
+	return flag != "" && !strings.EqualFold(strings.TrimSpace(flag), value)
 }
 
 // worksOnTheLog reports whether a command takes a Delta table as a whole, and so once under all of its names.
@@ -118,7 +130,6 @@ func (a *app) oursInGlue(
 	}
 	name, _ := cmd.Flags().GetString("table")
 	format, _ := cmd.Flags().GetString("format")
-	differs := func(flag, value string) bool { return flag != "" && !strings.EqualFold(strings.TrimSpace(flag), value) }
 	return slices.DeleteFunc(tables, func(t inventory.Table) bool {
 		return !t.Ours || differs(name, t.Target.Table) || differs(format, string(t.Target.Format))
 	}), err

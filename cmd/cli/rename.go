@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,7 +39,11 @@ Later syncs and the Lambda keep to the new name. If it is cut short, run it agai
 				return err
 			}
 			do := func(ctx context.Context, t table) []*result {
-				t.jobs = []config.Job{jobToRename(cmd, t, from)}
+				job, err := a.jobToRename(ctx, cmd, t, from)
+				if err != nil {
+					return []*result{newResult(t).end(ctx, err)}
+				}
+				t.jobs = []config.Job{job}
 				return perJob(func(ctx context.Context, job config.Job, r *result) error {
 					return a.rename(ctx, job, to, asked, r)
 				})(ctx, t)
@@ -61,10 +66,10 @@ Later syncs and the Lambda keep to the new name. If it is cut short, run it agai
 	return cmd
 }
 
-// jobToRename names the entry by the command line alone. The settings may already have its new name.
-func jobToRename(cmd *cobra.Command, t table, from string) config.Job {
+// jobToRename names the entry by the command line, or by what is published. The settings may have its new name.
+func (a *app) jobToRename(ctx context.Context, cmd *cobra.Command, t table, from string) (config.Job, error) {
 	if t.inGlue != nil && from == "" {
-		return t.jobs[0]
+		return t.jobs[0], nil
 	}
 	flag, _ := cmd.Flags().GetString("format")
 	format := ddl.Format(strings.ToLower(strings.TrimSpace(flag)))
@@ -74,7 +79,32 @@ func jobToRename(cmd *cobra.Command, t table, from string) config.Job {
 		name.Table = from
 	}
 	job.Options.Database, job.Options.Table, job.Options.Format = name.Database, name.Table, format
-	return job
+	wantsLive := cmp.Or(format, published.Closest(t.jobs, ddl.Symlink).Options.Format, ddl.Symlink) == ddl.Symlink
+	if from != "" || wantsLive {
+		return job, nil
+	}
+	entries, err := published.Entries(ctx, a.connector.StoreFor(t.Location, t.access), t.Location, t.jobs)
+	if err != nil {
+		return job, err
+	}
+	job.Options.Target, err = onlyFollower(entries, format)
+	return job, err
+}
+
+// onlyFollower returns the published entry, of the format if one is given, that follows the log. The live table comes
+// first. With none, it returns the one that the settings call for, so that the rename makes no table that they do not.
+func onlyFollower(entries []published.Entry, format ddl.Format) (sync.Target, error) {
+	followers := slices.DeleteFunc(slices.Clone(entries), func(e published.Entry) bool {
+		return !e.Published || e.Options.Version != nil || format != "" && e.Target.Format != format
+	})
+	switch {
+	case len(followers) == 0:
+		return entries[slices.IndexFunc(entries, func(e published.Entry) bool { return e.Wanted })].Target, nil
+	case len(followers) == 1 || followers[0].Live():
+		return followers[0].Target, nil
+	}
+	return sync.Target{}, usagef("it is published as %s and as %s; name one with --from",
+		targetName(followers[0].Target), targetName(followers[1].Target))
 }
 
 func (a *app) rename(ctx context.Context, job config.Job, to sync.Target, asked sync.Options, r *result) error {

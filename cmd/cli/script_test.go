@@ -155,6 +155,8 @@ func (w *world) tamper(ts *testscript.TestScript, args []string) {
 			}
 			return awstest.Fault{}
 		})
+	case "throttle": // OPERATION
+		w.aws.Intercept(awstest.Always(awstest.Throttled(awstest.Request{Operation: args[0]}), args[0]))
 	case "answer": // STATEMENT VALUE
 		w.aws.Athena.Script(func(statement string) awstest.Outcome {
 			if statement != args[0] {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,7 +144,9 @@ func preparePin(cmd *cobra.Command, asked sync.Options) error {
 func withAsked(job config.Job, asked sync.Options) config.Job {
 	o := &job.Options
 	o.Full, o.DryRun = asked.Full, asked.DryRun
-	o.Version, o.Timestamp = cmp.Or(asked.Version, o.Version), asked.Timestamp
+	if asked.Version != nil || !asked.Timestamp.IsZero() { // Or else a pin that glue: names keeps its version.
+		o.Version, o.Timestamp = asked.Version, asked.Timestamp
+	}
 	return job
 }
 
@@ -156,7 +157,7 @@ func (a *app) sync(ctx context.Context, adopter *migrate.Adopter, job config.Job
 	}
 	run := syncer.Sync
 	if o.Adopt {
-		r.match, err = adopter.Find(ctx, r.Location, job)
+		r.match, err = adopter.Find(ctx, r.Location, job, r.jobs)
 		r.warn(r.match.Warnings...)
 		run = func(ctx context.Context, url string, o sync.Options) (*sync.Plan, error) {
 			return r.match.Sync(ctx, syncer, url, o)

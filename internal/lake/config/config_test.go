@@ -131,6 +131,8 @@ func TestResolve(t *testing.T) {
 		"format overrides a lone target":  {lake, given{"format": "native"}, "s3://lake/a/b", "a.b native"},
 		"database applies to all targets": {lake, given{"database": "x"}, "s3://lake/gold/kpi", "x.kpi symlink materialize; x.kpi_native native stop-materializing"},
 		"table and format":                {lake, given{"table": "x", "format": "symlink"}, "s3://lake/gold/kpi", "gold.x symlink materialize"},
+		"table picks among one format":    {twins, given{"table": "t_b", "format": "native"}, "s3://b/t", "d.t_b native materialize"},
+		"table that no target has":        {twins, given{"table": "x", "format": "native"}, "s3://b/t", "d.x native"},
 		"table against two targets": {lake, given{"table": "x"}, "s3://lake/gold/kpi",
 			"--table: the rule at s3://ops/c.yaml:4 gives s3://lake/gold/kpi several targets, which cannot share a name; pick one with --format"},
 		"unknown placeholder in a variable": {"", given{"DELTASYNC_TABLE": "{tabel}"}, "s3://b/t",
@@ -234,3 +236,8 @@ func TestLocalPathsStartAtTheFile(t *testing.T) {
 		t.Errorf("a missing file gives %v", err)
 	}
 }
+
+const twins = `rules:
+- match: s3://b/{table}
+  database: d
+  targets: [{format: native, table: "{table}_a"}, {format: native, table: "{table}_b", materialize: true}]`

@@ -36,7 +36,7 @@ func (c *Config) Resolve(url string) (Table, error) {
 	}
 	table := Table{Skip: skip, Upkeep: r.upkeep}
 	defaultName := found.fill(braced(tableKey))
-	for _, target := range c.choose(r) {
+	for _, target := range c.pick(r, found, url) {
 		job, err := c.overrides.over(target).named(found, url)
 		if err != nil {
 			return table, err
@@ -85,6 +85,30 @@ func (c *Config) choose(r *rule) []layer {
 		return []layer{r.shared}
 	}
 	return chosen
+}
+
+// pick is choose for one table. Where a table's name is given too, several targets of the format in one database
+// would clash. So the name picks the target that has it, and any other name gets the rule's own settings.
+func (c *Config) pick(r *rule, found captures, url string) []layer {
+	chosen, asked := c.choose(r), c.overrides.job().Options
+	if len(chosen) == 1 || asked.Format == "" || asked.Table == "" || len(placeholders(asked.Table)) > 0 {
+		return chosen
+	}
+	picked, databases := r.shared, map[string]bool{}
+	for _, target := range chosen {
+		own, err := target.named(found, url)
+		if err != nil {
+			return chosen
+		}
+		databases[cmp.Or(asked.Database, own.Options.Database)] = true
+		if cmp.Or(own.Options.Table, found.fill(braced(tableKey))) == asked.Table {
+			picked = target
+		}
+	}
+	if len(databases) == len(chosen) {
+		return chosen
+	}
+	return []layer{picked}
 }
 
 // named returns the layer's job, with its names filled in.

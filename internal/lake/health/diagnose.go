@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/lake/inventory"
 	"github.com/deltasync/deltasync/internal/lake/published"
 	"github.com/deltasync/deltasync/internal/lake/terminal"
@@ -21,10 +22,15 @@ func (c *check) diagnose(ctx context.Context, t *table) error {
 	strays := slices.DeleteFunc(slices.Clone(t.inGlue), func(found inventory.Table) bool {
 		return !found.Ours || slices.ContainsFunc(t.entries, func(e entry) bool { return e.accountsFor(found) })
 	})
+	entries := slices.Clone(t.entries)
 	for _, stray := range strays {
-		t.add(c.diagnoseStray(ctx, t, stray))
+		renamed := slices.IndexFunc(entries, func(e entry) bool { return e.mayHaveBecome(stray, strays) })
+		if renamed >= 0 {
+			entries = slices.Delete(entries, renamed, renamed+1)
+		}
+		t.add(c.diagnoseStray(ctx, t, stray, renamed >= 0))
 	}
-	for _, e := range t.entries {
+	for _, e := range entries {
 		explained := func(stray inventory.Table) bool { return stray.Is(e.Target) || stray.Live() && e.Live() }
 		if !slices.ContainsFunc(strays, explained) && t.wants(e) {
 			t.add(c.diagnoseEntry(ctx, t, e))
@@ -44,13 +50,20 @@ func (e entry) accountsFor(found inventory.Table) bool {
 	return found.Is(e.Target) && (e.Published || e.status.Syncing || e.status.Dirty || e.status.Refusal != nil)
 }
 
+// mayHaveBecome reports whether a stray can be this entry under a name that only its lost state remembered.
+func (e entry) mayHaveBecome(stray inventory.Table, strays []inventory.Table) bool {
+	hasItsName := func(other inventory.Table) bool { return other.Is(e.Target) }
+	alike := !stray.Live() && stray.Pin == nil && stray.Target.Format == e.Target.Format
+	return alike && e.Wanted && e.Options.KeepName && !e.Published && !slices.ContainsFunc(strays, hasItsName)
+}
+
 // wants is false for a live table that no setting asks for, of a table that is served in another format.
 func (t *table) wants(e entry) bool {
 	follows := func(other entry) bool { return other.Published && other.Options.Version == nil && !other.Live() }
 	return e.Published || e.Options.Format != "" || !slices.ContainsFunc(t.entries, follows)
 }
 
-func (c *check) diagnoseStray(ctx context.Context, t *table, stray inventory.Table) *Problem {
+func (c *check) diagnoseStray(ctx context.Context, t *table, stray inventory.Table, renamed bool) *Problem {
 	job := published.Closest(t.jobs, stray.Target.Format)
 	job.Options = stray.Options(job.Options)
 	e := entry{Entry: published.Entry{Job: job, Target: job.Options.Target}}
@@ -65,7 +78,7 @@ func (c *check) diagnoseStray(ctx context.Context, t *table, stray inventory.Tab
 		return p
 	}
 	p := t.problem(e, StateLost, "its state is gone, so no sync knows of it")
-	if stray.Live() {
+	if stray.Live() || renamed {
 		p.Command = append(p.Command, "--adopt") // The name then outranks the one that rules give.
 	}
 	return c.foresee(ctx, t, e, p)
@@ -101,9 +114,20 @@ func (c *check) diagnoseEntry(ctx context.Context, t *table, e entry) *Problem {
 	case s.Fault != "":
 		return c.foresee(ctx, t, e, t.drifted(e, s.Problem))
 	case s.Lag > 0 && waited > c.MaxLag:
-		return c.foresee(ctx, t, e, t.problem(e, Behind, "%s", describeLag(s)))
+		return c.diagnoseLag(ctx, t, e)
 	}
 	return c.audit(ctx, t, e)
+}
+
+// diagnoseLag passes a native entry whose definition still holds, since Athena reads new commits by itself.
+func (c *check) diagnoseLag(ctx context.Context, t *table, e entry) *Problem {
+	if e.Target.Format == ddl.Native {
+		plan, err := c.dryRun(ctx, t, e)
+		if err == nil && plan.Empty() {
+			return nil
+		}
+	}
+	return c.foresee(ctx, t, e, t.problem(e, Behind, "%s", describeLag(e.status)))
 }
 
 func describeLag(s sync.Status) string {

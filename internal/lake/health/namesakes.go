@@ -65,6 +65,8 @@ func (c *check) clash(ctx context.Context, t *table, e entry, holder *table) Pro
 	}
 	if e.Live() {
 		p.Command = c.renameToFreeName(ctx, t, e)
+	} else {
+		p.Remedy = nameByRule
 	}
 	return p
 }

@@ -19,6 +19,9 @@ import (
 	"github.com/deltasync/deltasync/sync"
 )
 
+// nameByRule is for a native or Iceberg entry. A sync under another name would leave the settings asking for this one.
+const nameByRule = "give it another name with a rule in the config file"
+
 // problem returns a problem that a sync of the entry mends.
 func (t *table) problem(e entry, cause Cause, reason string, args ...any) *Problem {
 	return &Problem{
@@ -33,7 +36,7 @@ func (t *table) problem(e entry, cause Cause, reason string, args ...any) *Probl
 // foresee makes a dry run of the sync that a problem proposes. If that
 // would fail or be refused, it returns the problem that stands in its way.
 func (c *check) foresee(ctx context.Context, t *table, e entry, p *Problem) *Problem {
-	err := c.dryRun(ctx, t, e)
+	_, err := c.dryRun(ctx, t, e)
 	refusal, refused := errors.AsType[*sync.Refusal](err)
 	switch {
 	case refused:
@@ -48,13 +51,14 @@ func (c *check) foresee(ctx context.Context, t *table, e entry, p *Problem) *Pro
 	return &failure
 }
 
-func (c *check) dryRun(ctx context.Context, t *table, e entry) error {
+func (c *check) dryRun(ctx context.Context, t *table, e entry) (plan *sync.Plan, err error) {
 	o := e.Options
 	o.Target, o.DryRun, o.KeepName = e.Target, true, false
-	return c.inTurn(ctx, func() error {
-		_, err := t.syncer.Sync(ctx, t.url, o)
+	err = c.inTurn(ctx, func() (err error) {
+		plan, err = t.syncer.Sync(ctx, t.url, o)
 		return err
 	})
+	return plan, err
 }
 
 func (c *check) remedyRefusal(ctx context.Context, t *table, e entry, refusal *sync.Refusal) *Problem {
@@ -68,11 +72,13 @@ func (c *check) remedyRefusal(ctx context.Context, t *table, e entry, refusal *s
 		p.Command = t.rename(e.Target)
 	case cause == sync.NotOurs && named == nil && e.Live():
 		p.Command = c.renameToFreeName(ctx, t, e)
+	case cause == sync.NotOurs && named == nil && e.Wanted && !e.Published:
+		p.Remedy = nameByRule
 	case cause == sync.NotOurs && named != nil && !named.Ours && !e.Options.Adopt:
 		return c.proposeAdoption(ctx, t, e, *named)
 	case strings.Contains(refusal.Remedy, "--materialize"):
 		e.Options.Materialize, e.Options.StopMaterializing = true, false
-		if c.dryRun(ctx, t, e) == nil {
+		if _, err := c.dryRun(ctx, t, e); err == nil {
 			p.Command = t.sync(e)
 		}
 	}

@@ -5,9 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 
+	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/aws/awserr"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/inventory"
 	"github.com/deltasync/deltasync/internal/lake/published"
@@ -33,7 +36,8 @@ type Match struct {
 }
 
 // Find looks for the table of a job that has none yet. It refuses to choose among several.
-func (a *Adopter) Find(ctx context.Context, url string, job config.Job) (Match, error) {
+// The jobs are all those of the Delta table.
+func (a *Adopter) Find(ctx context.Context, url string, job config.Job, jobs []config.Job) (Match, error) {
 	o := job.Options
 	if !o.KeepName || o.Version != nil || !o.Timestamp.IsZero() {
 		return Match{}, nil // The name was spelled out.
@@ -45,6 +49,10 @@ func (a *Adopter) Find(ctx context.Context, url string, job config.Job) (Match, 
 	}
 	var m Match
 	all, err := a.search(ctx, e.Target)
+	if mayPass(err) && !e.Published {
+		// A new table would bind the Delta table to its name, and no later run could adopt the old one.
+		return m, fmt.Errorf("cannot tell whether it has a table to adopt: %w", err)
+	}
 	if err != nil {
 		m.Warnings = append(m.Warnings, fmt.Sprintf("it may have a table that could not be searched for: %v", err))
 	}
@@ -56,7 +64,9 @@ func (a *Adopter) Find(ctx context.Context, url string, job config.Job) (Match, 
 		}
 	}
 	for _, t := range readers {
-		if !t.Ours && (m.Table == nil || !t.Is(m.Table.Target)) {
+		takes := func(other config.Job) bool { return cmp.Or(other.Options.Format, ddl.Symlink) == t.Target.Format }
+		forAnotherJob := t.Target.Format != e.Target.Format && slices.ContainsFunc(jobs, takes)
+		if !t.Ours && !forAnotherJob && (m.Table == nil || !t.Is(m.Table.Target)) {
 			m.Warnings = append(m.Warnings,
 				fmt.Sprintf("%s (%s) reads it too, and is not kept current", t.Name(), t.Target.Format))
 		}
@@ -64,7 +74,14 @@ func (a *Adopter) Find(ctx context.Context, url string, job config.Job) (Match, 
 	return m, nil
 }
 
-// search returns what it could list, together with any error.
+// mayPass tells an outage from a lasting answer, such as that the role may not list a database.
+func mayPass(err error) bool {
+	status := awserr.Status(err)
+	serverFailed := status >= http.StatusInternalServerError && status != http.StatusNotImplemented
+	return err != nil && (status == 0 || serverFailed || awserr.Throttled(err))
+}
+
+// search returns what it could list, together with any error. One that may pass outranks the others.
 func (a *Adopter) search(ctx context.Context, wanted sync.Target) ([]inventory.Table, error) {
 	databases := []inventory.Database{inventory.DatabaseOf(wanted)}
 	var listing error
@@ -74,6 +91,11 @@ func (a *Adopter) search(ctx context.Context, wanted sync.Target) ([]inventory.T
 		databases = inventory.Distinct(append(databases, all...))
 	}
 	tables, err := a.Glue.Search(ctx, databases)
+	for _, database := range databases {
+		if _, err := a.Glue.Tables(ctx, database); mayPass(err) {
+			return tables, err
+		}
+	}
 	return tables, cmp.Or(listing, err)
 }
 

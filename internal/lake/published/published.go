@@ -41,7 +41,7 @@ func Entries(ctx context.Context, store storage.Store, root string, jobs []confi
 	waiting := slices.Clone(jobs)
 	for _, s := range states {
 		job, wanted := Closest(jobs, s.Entry.Target.Format), false
-		if i := slices.IndexFunc(waiting, func(job config.Job) bool { return callsFor(job, s) }); i >= 0 {
+		if i := slices.IndexFunc(waiting, func(job config.Job) bool { return callsFor(job, s, states) }); i >= 0 {
 			job, wanted = waiting[i], true
 			waiting = slices.Delete(waiting, i, i+1)
 		}
@@ -98,11 +98,20 @@ func loadStates(ctx context.Context, store storage.Store, root string) ([]*state
 	return states, err
 }
 
-// callsFor reports whether a job, whose empty fields match anything, would sync the entry with this state.
-func callsFor(job config.Job, s *state.Stored) bool {
-	want, have := job.Options, s.Entry.Target
-	named := cmp.Or(want.Database, have.Database) == have.Database && cmp.Or(want.Table, have.Table) == have.Table
-	return s.Pin == nil && cmp.Or(want.Format, ddl.Symlink) == have.Format && (named || want.KeepName && s.KeepsName)
+// callsFor reports whether a job would sync the entry with this state. A kept name counts
+// only for a job whose own name has no state.
+func callsFor(job config.Job, s *state.Stored, all []*state.Stored) bool {
+	want := job.Options
+	alike := func(other *state.Stored) bool {
+		return other.Pin == nil && cmp.Or(want.Format, ddl.Symlink) == other.Entry.Target.Format
+	}
+	named := func(other *state.Stored) bool { return alike(other) && names(want.Target, other.Entry.Target) }
+	return named(s) || alike(s) && want.KeepName && s.KeepsName && !slices.ContainsFunc(all, named)
+}
+
+// names lets the empty fields of want match anything.
+func names(want, have sync.Target) bool {
+	return cmp.Or(want.Database, have.Database) == have.Database && cmp.Or(want.Table, have.Table) == have.Table
 }
 
 func recorded(job config.Job, s *state.Stored, wanted bool) Entry {
