@@ -93,6 +93,19 @@ def test_nested_field_added_in_the_middle(spark_table):
     table.sync_and_check()
 
 
+def test_struct_whose_stored_fields_are_all_left_out(table):
+    table.append({"id": [1, 2], "s": [{"a-b": 1}, None], "l": [[{"a-b": 1}], None]})
+    table.run("sync")
+    table.append({"id": [3], "s": [{"a-b": 1, "y": 2}], "l": [[{"a-b": 1, "y": 2}]]}, schema_mode="merge")
+    assert "would be read as NULL" in table.run("sync", expect=3).stderr
+    table.run("sync", "--materialize")
+    assert table.served() == [
+        {"id": 1, "s": {"y": None}, "l": [{"y": None}]},
+        {"id": 2, "s": None, "l": None},
+        {"id": 3, "s": {"y": 2}, "l": [{"y": 2}]},
+    ]
+
+
 def test_columns_inserted_reordered_and_dropped(spark_table):
     table = spark_table
     table.sql(

@@ -96,3 +96,43 @@ func TestJudgeByTheFooter(t *testing.T) {
 		})
 	}
 }
+
+func TestAStructWithNoFieldThatEnginesAskForIsCopiedWithStandIns(t *testing.T) {
+	hidden, y := mapped("a-b", "a-b", 2, long), mapped("y", "y", 3, long)
+	stored := parquet.Group{"s": parquet.Optional(parquet.Group{"a-b": parquet.Int(64)})}
+	rows := []parquet.Row{{parquet.Int64Value(7).Level(0, 1, 0)}, {parquet.NullValue().Level(0, 0, 0)}}
+	for name, c := range map[string]struct {
+		mapping deltalog.ColumnMapping
+		fields  []deltalog.Field
+	}{
+		"left out":            {deltalog.MappingNone, []deltalog.Field{hidden, y}},
+		"left out and mapped": {deltalog.MappingName, []deltalog.Field{hidden, y}},
+		"not in the schema":   {deltalog.MappingNone, []deltalog.Field{y}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, column := newTable(t, write(t, stored, rows)), mapped("s", "s", 1, structOf(c.fields...))
+			misread, err := newCopier(s, c.mapping, 3, column).JudgeFooter(t.Context(), s.file)
+			if err != nil || misread == nil || misread.Column != "s" || !misread.Mendable || !misread.Retypes {
+				t.Fatalf("got %+v, %v", misread, err)
+			}
+			copied := open(t, s.copy(t, c.mapping, column))
+			leaf, found := copied.Schema().Lookup("s", "y")
+			if !found {
+				t.Fatalf("the copy has %s", copied.Schema())
+			}
+			values := readColumn(t, copied, leaf.ColumnIndex)
+			if len(values) != 2 || values[0].DefinitionLevel() != 1 || values[1].DefinitionLevel() != 0 {
+				t.Errorf("got %+v, want a struct of nulls and a null", values)
+			}
+		})
+	}
+}
+
+func TestAColumnIsJudgedThoughAFieldOfTheSameDottedNameIsLeftOut(t *testing.T) {
+	s := newTable(t, write(t, parquet.Group{"s.a-b": parquet.Date()}, nil))
+	columns := []deltalog.Field{field("s.a-b", long), field("s", structOf(field("a-b", long), field("y", long)))}
+	misread, err := newCopier(s, deltalog.MappingNone, 0, columns...).JudgeFooter(t.Context(), s.file)
+	if err != nil || misread == nil || misread.Column != "s.a-b" {
+		t.Errorf("got %+v, %v", misread, err)
+	}
+}

@@ -119,10 +119,9 @@ func (j *projection) projectFields(n *parquet.Node, p place) error {
 		}
 	}
 	switch {
-	case !j.mapped():
-	case len(kept) == 0:
+	case j.blanks[n] || j.mapped() && len(kept) == 0:
 		n.Blank(j.standIns(p))
-	default:
+	case j.mapped():
 		n.Children = slices.DeleteFunc(n.Children, func(child *parquet.Node) bool { return kept[child].Name == "" })
 		for _, child := range n.Children {
 			j.label(child, kept[child])

@@ -2,6 +2,7 @@ package plain
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"strings"
 
@@ -113,6 +114,21 @@ func (hive) omitted(schema deltalog.Schema) map[string]bool {
 	for _, omission := range omissions {
 		names[omission.Column] = true
 	}
+	// Names may have dots in them, so two fields can share a dotted name, and one of them be published.
+	paths := map[string]int{}
+	count := func(p place) {
+		if p.typ.Kind != deltalog.Struct {
+			return
+		}
+		for _, child := range p.children() {
+			paths[child.dotted]++
+		}
+	}
+	count(row(schema.Data))
+	for p := range places(schema.Data) {
+		count(p)
+	}
+	maps.DeleteFunc(names, func(name string, _ bool) bool { return paths[name] > 1 })
 	return names
 }
 

@@ -23,12 +23,14 @@ type survey struct {
 	retypes         bool
 	// converts holds the nodes to which a copy must give the declared type.
 	converts map[*parquet.Node]bool
+	// blanks holds the structs whose fields a copy must replace by stand-ins.
+	blanks map[*parquet.Node]bool
 	// strays holds a value of each node that is not nested the way its type is.
 	strays map[*parquet.Node]string
 }
 
 func newSurvey(c *Copier, file *parquet.File, losesRows bool) *survey {
-	s := &survey{Copier: c, file: file, losesRows: losesRows}
+	s := &survey{Copier: c, file: file, losesRows: losesRows, blanks: map[*parquet.Node]bool{}}
 	s.converts, s.strays = map[*parquet.Node]bool{}, map[*parquet.Node]string{}
 	for n := range nodes(file.Schema) {
 		s.hasIDs = s.hasIDs || n.ID != 0
@@ -73,7 +75,7 @@ func (s *survey) note(m *Misread) {
 
 func (s *survey) node(ctx context.Context, n *parquet.Node, p place) error {
 	switch {
-	case !isServed(p.typ) || s.omitted()[p.dotted]:
+	case !s.shows(p):
 		return nil
 	case !fits(n, p.typ):
 		return s.misshapen(ctx, n, p)
@@ -101,8 +103,13 @@ func (s *survey) fields(ctx context.Context, n *parquet.Node, p place) error {
 		}
 	}
 	// Engines take a struct for null unless they find a field that they ask for. A copy has stand-ins.
-	if s.mapped() && len(p.path) > 0 && len(l.live) == 0 {
+	switch {
+	case len(p.path) == 0:
+	case s.mapped() && len(l.live) == 0:
 		s.note(misplaced(ColumnMapping, p, "holds only fields that were dropped, and would be read as NULL"))
+	case s.lacksShownFields(l.stored, p):
+		s.blanks[n] = true
+		s.note(misplaced(StoredType, p, "holds none of the fields that are published, and would be read as NULL"))
 	}
 	for _, child := range p.children() {
 		l.place, l.right = child, l.stored.holding(child.field, s.schema.Mapping)
@@ -115,6 +122,23 @@ func (s *survey) fields(ctx context.Context, n *parquet.Node, p place) error {
 		}
 	}
 	return nil
+}
+
+// shows reports whether engines can ask for a place.
+func (s *survey) shows(p place) bool { return isServed(p.typ) && !s.omitted()[p.dotted] }
+
+// lacksShownFields reports whether engines can ask for fields of a struct, and would find none of them.
+func (s *survey) lacksShownFields(stored fields, p place) (lacks bool) {
+	for _, child := range p.children() {
+		if !s.shows(child) {
+			continue
+		}
+		if stored.holding(child.field, s.schema.Mapping) != nil {
+			return false
+		}
+		lacks = true
+	}
+	return lacks
 }
 
 // misshapen takes a node that is not nested the way its type is. Only a leaf of nulls
