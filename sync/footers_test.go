@@ -353,3 +353,117 @@ func TestATableRemembersThatItIsMaterialized(t *testing.T) {
 	l.options = sync.Options{}
 	l.refused(sync.DeletionVectors)
 }
+
+func TestAFullRunJudgesAllTheFilesOfNewCommits(t *testing.T) {
+	for name, before := range map[string]func(l *large){
+		"a new column": func(l *large) {
+			l.Commit(deltatest.Redefine(deltatest.Definition{Columns: deltatest.Columns("id long", "n long")}))
+		},
+		"the end of a refusal": func(l *large) {
+			file := deleteRows(l.Table, written(l.Table, deltatest.File{Path: "vector"}), 1)
+			l.Commit(deltatest.Add(file))
+			if _, err := l.try(sync.Options{}); err == nil {
+				l.Fatal("a deletion vector was published")
+			}
+			l.Commit(deltatest.Remove(file))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withLarge(t, func(l *large) {
+				l.append(2000)
+				l.judges(sync.Options{}, 1000, true)
+				before(l)
+				l.append(1000)
+				plan, err := l.try(sync.Options{})
+				if err != nil || plan.Mode != sync.Full || !plan.Footers.Sampled || plan.Footers.Read != len(l.store.read) {
+					l.Fatalf("got %+v, %v", plan, err)
+				}
+				for i := 2000; i < l.added; i++ {
+					if l.store.read[dataPath(i)] != 1 {
+						l.Fatalf("the new file %d was read %d times", i, l.store.read[dataPath(i)])
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestWhatOnlyVerifyFootersFindsIsMendedByItsRemedy(t *testing.T) {
+	for name, c := range map[string]struct{ usual, remedy sync.Options }{
+		"switching copies on": {remedy: sync.Options{Materialize: true}},
+		"a full sync":         {usual: sync.Options{Materialize: true}, remedy: sync.Options{Full: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withLarge(t, func(l *large) {
+				l.append(1100)
+				l.judges(c.usual, 1000, true)
+				l.Put(root+"/"+dataPath(l.unsampled()), unsignedFile())
+				if plan, err := l.syncer.VerifyFooters(l.Context(), root, sync.Target{}); err == nil && plan.Empty() {
+					l.Fatal("verify found nothing")
+				}
+				l.judges(c.remedy, 1100, false)
+				l.listsCopies(1)
+			})
+		})
+	}
+}
+
+func TestAnOddFileKeepsItsCopyThroughATimeWhenItCannotBeRead(t *testing.T) {
+	withLarge(t, func(l *large) {
+		l.append(1100)
+		l.judges(sync.Options{}, 1000, true)
+		hidden := l.unsampled()
+		l.Put(root+"/"+dataPath(hidden), unsignedFile())
+		l.judges(sync.Options{Materialize: true}, 1100, false)
+
+		l.Delete(root + "/" + dataPath(hidden))
+		l.Delete(stateURL)
+		l.judges(sync.Options{Materialize: true}, 1100, false)
+
+		l.Put(root+"/"+dataPath(hidden), unsignedFile())
+		l.Delete(manifests + "manifest")
+		if _, err := l.try(sync.Options{}); err != nil {
+			l.Fatal(err)
+		}
+		l.listsCopies(1)
+	})
+}
+
+func TestManifestsThatADeadRunWroteUnderAnotherSchemaVouchForNoOddFile(t *testing.T) {
+	withLarge(t, func(l *large) {
+		l.append(3000, 0, 1500, 1501, 1502, 1503)
+		l.judges(sync.Options{Materialize: true}, 3000, false)
+		unrecorded := l.Get(stateURL)
+		l.Commit(deltatest.Redefine(deltatest.Definition{Columns: deltatest.Columns("n long")}))
+		l.judges(sync.Options{}, 3000, false)
+		l.listsCopies(0)
+		l.Put(stateURL, unrecorded)
+
+		l.Commit(deltatest.Redefine(unpartitioned()))
+		if _, err := l.try(sync.Options{}); err != nil {
+			l.Fatal(err)
+		}
+		l.listsCopies(5)
+	})
+}
+
+// Engines read a struct as NULL from any file that holds only that field of it.
+func TestAStructThatLosesAFieldHasAllJudged(t *testing.T) {
+	withFields := func(names ...string) deltatest.Action {
+		var fields []string
+		for _, name := range names {
+			fields = append(fields, fmt.Sprintf(`{"name":%q,"type":"long","nullable":true,"metadata":{}}`, name))
+		}
+		column := `s {"type":"struct","fields":[` + strings.Join(fields, ",") + "]}"
+		return deltatest.Redefine(deltatest.Definition{Columns: deltatest.Columns("id long", column)})
+	}
+	withLarge(t, func(l *large) {
+		l.Commit(withFields("x"))
+		l.append(1100)
+		l.judges(sync.Options{}, 1000, true)
+		l.Commit(withFields("x", "y"))
+		l.judges(sync.Options{}, 1000, true)
+		l.Commit(withFields("y"))
+		l.judges(sync.Options{}, 1100, false)
+	})
+}

@@ -84,6 +84,7 @@ func (c *call) newRun(seen *state.Stored) (*run, error) {
 		Allowed:      c.options.Materialize,
 		ChecksCopies: c.options.Full,
 		JudgesAll:    c.judgesAll,
+		Mends:        c.options.Full && !c.driftOnly,
 	}
 	r.job = publish.Job{
 		Entry:  e,

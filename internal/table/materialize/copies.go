@@ -32,6 +32,10 @@ type Folder struct {
 	Allowed bool
 	// ChecksCopies has a full run look into each copy that it lists, and JudgesAll into each data file.
 	ChecksCopies, JudgesAll bool
+	// Mends says that a full sync was asked for, which is the remedy for whatever a verification finds.
+	Mends bool
+	// Added, if set, returns the paths that the commits since the published version add, where those are known.
+	Added func(context.Context) ([]string, error)
 
 	// Findings is what this run has learnt from footers.
 	Findings Findings

@@ -47,6 +47,7 @@ func (m *Mapper) judgeFooter(ctx context.Context, c *candidate) error {
 	case !errors.Is(err, storage.ErrNotFound) && !isLasting(err):
 		return err
 	case m.copies.folder.Allowed && m.storedCopy(*c) != "":
+		c.odd = c.misread == nil                    // Only its footer can have asked for that copy.
 		c.misread = cmp.Or(c.misread, copiedBefore) // A copy outlives its source.
 	case errors.Is(err, storage.ErrNotFound):
 		c.missing = true

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/state"
@@ -57,8 +58,12 @@ func (j *judge) judgeFooters(ctx context.Context, faulted, sample []candidate) e
 		return j.judgeRest(ctx, pacer, nil)
 	}
 	if !j.continues() {
+		sample, err := j.withNewFiles(ctx, sample)
+		if err != nil {
+			return err
+		}
 		// A footer can ask for a whole column to be read, so time may cut the sample short.
-		_, err := j.readFooters(ctx, pacer.FirstHalf(), sample)
+		_, err = j.readFooters(ctx, pacer.FirstHalf(), sample)
 		if err != nil && !errors.Is(err, pace.ErrUnfinished) {
 			return err
 		}
@@ -77,6 +82,31 @@ func (j *judge) judgeFooters(ctx context.Context, faulted, sample []candidate) e
 	return nil
 }
 
+// withNewFiles puts ahead of a table's sample the files that an incremental run would have judged.
+func (j *judge) withNewFiles(ctx context.Context, sample []candidate) ([]candidate, error) {
+	published := j.folder.State.Published
+	if !j.scope.whole || j.folder.Added == nil || published == nil || published.Version >= j.head.Version {
+		return sample, nil
+	}
+	if j.needsAll() {
+		return sample, nil
+	}
+	paths, err := j.folder.Added(ctx)
+	if err != nil || len(paths) == 0 {
+		return sample, err
+	}
+	slices.Sort(paths)
+	isNew := func(c candidate) bool {
+		_, found := slices.BinarySearch(paths, c.file.Path)
+		return found
+	}
+	files, err := j.collect(ctx, func(int, []deltalog.File) {}, isNew)
+	if err != nil || len(files) > sampleSize {
+		return sample, err
+	}
+	return append(files, slices.DeleteFunc(sample, isNew)...), nil
+}
+
 // continues reports whether an unfinished run had begun to judge all the files.
 func (j *judge) continues() bool { return j.scope.cursor != nil && j.scope.cursor.Judged != "" }
 
@@ -92,7 +122,16 @@ func (j *judge) needsAll() bool {
 	s := j.folder.State
 	wasOdd := s.Footers.Odd || j.folder.Findings.Odd() || j.continues()
 	mayHaveBeenOdd := s.Published == nil && len(j.usable) > 0
-	return j.odd || wasOdd || mayHaveBeenOdd || j.folder.JudgesAll || j.copier.ReadsFooters() || j.retyped()
+	asked := j.folder.JudgesAll || j.isRemedy()
+	return j.odd || wasOdd || mayHaveBeenOdd || asked || j.copier.ReadsFooters() || j.retyped()
+}
+
+// isRemedy reports whether someone may be asking for the copy of a file that only a verification of all
+// footers has found. That writes no state, and a sample would miss the file again.
+func (j *judge) isRemedy() bool {
+	s := j.folder.State
+	switchedOn := s.Published != nil && !s.Materialized && s.Refused == nil
+	return j.folder.Allowed && !j.folder.Pace.HasDeadline() && (j.folder.Mends || switchedOn)
 }
 
 // judgeRest settles every file that is left, by what earlier runs found or else by its footer.
@@ -126,6 +165,8 @@ func (j *judge) relyOn(listed *vouched, c candidate) bool {
 		j.misread = append(j.misread, c)
 	case c.misread != nil || !resumed && !listed.readable[c.file.Path]:
 		return false
+	case !resumed && j.storedCopy(c) != "":
+		return false // A run that died may have listed it under another schema.
 	}
 	j.relied = true
 	return true

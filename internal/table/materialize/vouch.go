@@ -78,5 +78,14 @@ func typesDiffer(a, b deltalog.Type) bool {
 	case a.Kind == deltalog.Map:
 		return typesDiffer(*a.Key, *b.Key) || typesDiffer(*a.Value, *b.Value)
 	}
-	return fieldsDiffer(a.Fields, b.Fields)
+	return losesField(a, b) || fieldsDiffer(a.Fields, b.Fields)
+}
+
+// losesField reports whether a struct lacks a field that it had, which may be the only one that a file holds.
+func losesField(before, after deltalog.Type) bool {
+	kept := map[string]bool{}
+	for _, field := range after.Fields {
+		kept[strings.ToLower(field.Name)] = true
+	}
+	return slices.ContainsFunc(before.Fields, func(f deltalog.Field) bool { return !kept[strings.ToLower(f.Name)] })
 }

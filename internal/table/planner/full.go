@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/internal/table/materialize"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/plan"
 	"github.com/deltasync/deltasync/internal/table/publish"
+	"github.com/deltasync/deltasync/internal/table/refusal"
 )
 
 // cursorLife is how long a cursor is believed. After that, what it vouches for may
@@ -33,6 +35,7 @@ func (p *Planner) full(ctx context.Context, r Request, current *catalog.Table, w
 	}
 	routine := why.Routine || p.Job.Entry.Role == entry.Pin && !r.Full // Any sync of a pin is a full one.
 	p.Job.Table.AddsLocations = !p.Job.DriftOnly && !routine
+	p.Job.Copies.Added = p.addedSincePublished
 	c := p.comparison(r, current, why)
 	update, err := p.Publisher.Full(ctx, c)
 	if unfinished, ok := errors.AsType[*materialize.Unfinished](err); ok {
@@ -47,6 +50,25 @@ func (p *Planner) full(ctx context.Context, r Request, current *catalog.Table, w
 		w.Started = w.Resumed.Started
 	}
 	return nil
+}
+
+// addedSincePublished returns the paths that later commits add, or none if only a snapshot can follow those.
+func (p *Planner) addedSincePublished(ctx context.Context) ([]string, error) {
+	published := *p.Job.State.Published
+	tail, err := p.Job.Source.Tail(ctx, published.Mark)
+	if err == nil {
+		err = checkBacklog(tail)
+	}
+	var paths []string
+	if err == nil {
+		paths, err = p.Log.Added(ctx, published, tail)
+	}
+	_, needsFull := errors.AsType[*plan.NeedsFull](err)
+	_, refused := refusal.FromError(err)
+	if needsFull || refused || errors.Is(err, deltalog.ErrDamaged) || errors.Is(err, deltalog.ErrDiverged) {
+		return nil, nil
+	}
+	return paths, err
 }
 
 // comparison has a run with a deadline first finish the version that another left unfinished.

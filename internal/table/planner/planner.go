@@ -184,11 +184,8 @@ func (p *Planner) whyFull(r Request) string {
 func (p *Planner) incremental(
 	ctx context.Context, current *catalog.Table, tail *deltalog.Tail,
 ) (*publish.Update, error) {
-	if len(tail.Commits) > maxIncrementalCommits {
-		return nil, plan.NeedFull("%d commits are waiting", len(tail.Commits))
-	}
-	if tail.Bytes > maxIncrementalBytes {
-		return nil, plan.NeedFull("%d MiB of commits are waiting", tail.Bytes>>20)
+	if err := checkBacklog(tail); err != nil {
+		return nil, err
 	}
 	if p.Job.State.Refused != nil {
 		return nil, p.reviewRefusal(ctx, tail)
@@ -204,6 +201,17 @@ func (p *Planner) incremental(
 		return nil, plan.NeedFull("%s", fault.Reason)
 	}
 	return p.Publisher.Incremental(ctx, current, changes)
+}
+
+// checkBacklog asks for a full run if too much waits.
+func checkBacklog(tail *deltalog.Tail) error {
+	if len(tail.Commits) > maxIncrementalCommits {
+		return plan.NeedFull("%d commits are waiting", len(tail.Commits))
+	}
+	if tail.Bytes > maxIncrementalBytes {
+		return plan.NeedFull("%d MiB of commits are waiting", tail.Bytes>>20)
+	}
+	return nil
 }
 
 func (p *Planner) readChanges(ctx context.Context, from deltalog.Head, tail *deltalog.Tail) (*deltalog.Changes, error) {
