@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -85,5 +86,15 @@ Checkpoint   none yet, after 2,000 commits
 `
 	if diff := cmp.Diff(want, out.String()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestUpkeepSaysWhenItsSyncJudgedASample(t *testing.T) {
+	for _, sampled := range []bool{true, false} {
+		var lines fields
+		lines.addPublished([]*sync.Plan{{Footers: &sync.Footers{Files: 3000, Read: 1000, Sampled: sampled}}})
+		if text := fmt.Sprint(lines); strings.Contains(text, "a sample of 1,000 of 3,000") != sampled {
+			t.Errorf("with sampled %t it says %s", sampled, text)
+		}
 	}
 }
