@@ -79,7 +79,7 @@ func (a *app) jobToRename(ctx context.Context, cmd *cobra.Command, t table, from
 		name.Table = from
 	}
 	job.Options.Database, job.Options.Table, job.Options.Format = name.Database, name.Table, format
-	wantsLive := cmp.Or(format, published.Closest(t.jobs, ddl.Symlink).Options.Format, ddl.Symlink) == ddl.Symlink
+	wantsLive := cmp.Or(format, published.Closest(t.jobs, ddl.Symlink).Format()) == ddl.Symlink
 	if from != "" || wantsLive {
 		return job, nil
 	}

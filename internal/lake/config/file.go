@@ -218,19 +218,19 @@ func (r *rule) check() error {
 			return err
 		}
 		job := target.job()
-		if job.format() == ddl.Native && job.Options.Catalog == sync.Athena {
+		if job.Format() == ddl.Native && job.Options.Catalog == sync.Athena {
 			return errorAt(target[formatKey].place,
 				"a native entry cannot be kept through Athena's DDL; add \"catalog: glue\" here")
 		}
 		for _, other := range jobs {
-			if job.format() == ddl.Symlink && other.format() == ddl.Symlink {
+			if job.Format() == ddl.Symlink && other.Format() == ddl.Symlink {
 				return errorAt(r.place,
 					"this rule has two symlink targets, and a Delta table has one; give the other another format")
 			}
 			if sameName(job, other, braced(tableKey)) {
 				return errorAt(r.place,
 					"two targets of this rule have the same name; give one a name like table: \"{table}_%s\"",
-					job.format())
+					job.Format())
 			}
 		}
 		jobs = append(jobs, job)

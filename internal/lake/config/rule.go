@@ -79,7 +79,7 @@ func (c *Config) choose(r *rule) []layer {
 	if want == "" || len(r.targets) == 1 {
 		return r.targets
 	}
-	otherFormat := func(target layer) bool { return target.job().format() != want }
+	otherFormat := func(target layer) bool { return target.job().Format() != want }
 	chosen := slices.DeleteFunc(slices.Clone(r.targets), otherFormat)
 	if len(chosen) == 0 {
 		return []layer{r.shared}
@@ -138,7 +138,8 @@ func (c *Config) nameConflict(r *rule, url, name string) error {
 	return errorAt(place, "two targets of %s would both be named %s; give each its own table name", url, name)
 }
 
-func (j Job) format() ddl.Format { return cmp.Or(j.Options.Format, ddl.Symlink) }
+// Format is the job's format, or the default if it names none.
+func (j Job) Format() ddl.Format { return cmp.Or(j.Options.Format, ddl.Symlink) }
 
 // sameName takes a job that names no table to mean defaultName.
 func sameName(a, b Job, defaultName string) bool {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/aws/awserr"
 	"github.com/deltasync/deltasync/internal/lake/config"
@@ -64,7 +63,7 @@ func (a *Adopter) Find(ctx context.Context, url string, job config.Job, jobs []c
 		}
 	}
 	for _, t := range readers {
-		takes := func(other config.Job) bool { return cmp.Or(other.Options.Format, ddl.Symlink) == t.Target.Format }
+		takes := func(other config.Job) bool { return other.Format() == t.Target.Format }
 		forAnotherJob := t.Target.Format != e.Target.Format && slices.ContainsFunc(jobs, takes)
 		if !t.Ours && !forAnotherJob && (m.Table == nil || !t.Is(m.Table.Target)) {
 			m.Warnings = append(m.Warnings,

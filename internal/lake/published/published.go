@@ -79,7 +79,7 @@ func KeepName(ctx context.Context, store storage.Store, root string, job config.
 
 // Closest returns the job whose settings suit an entry that no job names.
 func Closest(jobs []config.Job, format ddl.Format) config.Job {
-	sameFormat := func(job config.Job) bool { return cmp.Or(job.Options.Format, ddl.Symlink) == format }
+	sameFormat := func(job config.Job) bool { return job.Format() == format }
 	return jobs[max(0, slices.IndexFunc(jobs, sameFormat))]
 }
 
@@ -102,9 +102,7 @@ func loadStates(ctx context.Context, store storage.Store, root string) ([]*state
 // only for a job whose own name has no state.
 func callsFor(job config.Job, s *state.Stored, all []*state.Stored) bool {
 	want := job.Options
-	alike := func(other *state.Stored) bool {
-		return other.Pin == nil && cmp.Or(want.Format, ddl.Symlink) == other.Entry.Target.Format
-	}
+	alike := func(other *state.Stored) bool { return other.Pin == nil && job.Format() == other.Entry.Target.Format }
 	named := func(other *state.Stored) bool { return alike(other) && names(want.Target, other.Entry.Target) }
 	return named(s) || alike(s) && want.KeepName && s.KeepsName && !slices.ContainsFunc(all, named)
 }
