@@ -23,10 +23,10 @@ linters:
             - "!**/awscheck/**"
             - "!**/internal/testkit/**"
             - "!**/internal/cli/**"
-            - "!**/internal/function/**"
+            - "!**/internal/worker/**"
           deny:
             - {pkg: github.com/deltasync/deltasync/internal/cli/, desc: only the command line has a terminal}
-            - {pkg: github.com/deltasync/deltasync/internal/function/, desc: only the Lambda has events and a queue}
+            - {pkg: github.com/deltasync/deltasync/internal/worker, desc: only commands have events and a queue}
         one-table:
           files:
             - "!$test"
@@ -35,7 +35,7 @@ linters:
             - "!**/awscheck/**"
             - "!**/internal/testkit/**"
             - "!**/internal/cli/**"
-            - "!**/internal/function/**"
+            - "!**/internal/worker/**"
             - "!**/internal/lake/**"
           deny:
             - {pkg: github.com/deltasync/deltasync/internal/lake, desc: only commands work on many tables}
@@ -47,7 +47,7 @@ linters:
             - "!**/awscheck/**"
             - "!**/internal/testkit/**"
             - "!**/internal/cli/**"
-            - "!**/internal/function/**"
+            - "!**/internal/worker/**"
             - "!**/internal/lake/**"
             - "!**/maintain/**"
           deny:

@@ -27,7 +27,7 @@ e2e:
 localstack-test:
 	AWS_ENDPOINT_URL=$${AWS_ENDPOINT_URL:-http://127.0.0.1:4566} AWS_REGION=us-east-1 \
 	AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_EC2_METADATA_DISABLED=true \
-	go test -count=1 -tags endpoint -run Endpoint $(if $(filter no,$(GLUE)),-skip Glue) $(ARGS) ./storage ./catalog ./cmd/lambda
+	go test -count=1 -tags endpoint -run Endpoint $(if $(filter no,$(GLUE)),-skip Glue) $(ARGS) ./storage ./catalog ./internal/worker
 
 # Uses your own AWS account: make aws-test BUCKET=my-bucket DATABASE=my_database. ARGS=--help lists the flags.
 aws-test:

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/deltasync/deltasync/internal/function/event"
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
+	"github.com/deltasync/deltasync/internal/worker/event"
 )
 
 // These are the defaults of template.yaml.

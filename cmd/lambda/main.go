@@ -1,9 +1,7 @@
 // Command lambda is the AWS Lambda function that syncs the Delta tables that its
 // events name. docs/deploy.md describes how to run it.
 //
-// With the handler "upkeep" it is the stack's second function instead: see upkeep.go.
-//
-// A commit goes from Invoke in handler.go to syncTask in table.go, and from there to sync.Syncer.Sync.
+// With the handler "upkeep" it is the stack's second function instead. Package worker does the work of both.
 package main
 
 import (
@@ -13,6 +11,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
+
+	"github.com/deltasync/deltasync/internal/worker"
 )
 
 // version is set by the release build.
@@ -24,5 +24,5 @@ func main() {
 		debug.SetMemoryLimit(mb << 20 / 100 * 85)
 	}
 	log := slog.New(slog.NewJSONHandler(os.Stdout, nil)).With("release", version)
-	lambda.Start(newHandler(os.Getenv, log))
+	lambda.Start(worker.NewHandler(os.Getenv, log))
 }

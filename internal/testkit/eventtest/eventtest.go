@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/deltasync/deltasync/internal/function/queue"
+	"github.com/deltasync/deltasync/internal/worker/queue"
 )
 
 // TestEvent is what S3 sends when a notification is set up.

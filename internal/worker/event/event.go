@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/deltasync/deltasync/internal/function/queue"
+	"github.com/deltasync/deltasync/internal/worker/queue"
 )
 
 // Batch is the payload of one invocation.

@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"bytes"
@@ -19,11 +19,11 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/deltasync/deltasync/deltalog"
-	"github.com/deltasync/deltasync/internal/function/event"
-	"github.com/deltasync/deltasync/internal/function/queue"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
 	"github.com/deltasync/deltasync/internal/testkit/memstore"
+	"github.com/deltasync/deltasync/internal/worker/event"
+	"github.com/deltasync/deltasync/internal/worker/queue"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
 	"github.com/deltasync/deltasync/sync/plan"
@@ -45,7 +45,7 @@ func delivery(body string, receives int) []byte {
 }
 
 // invoke returns the ids of the messages that failed.
-func invoke(t *testing.T, h *handler, payload []byte) (ids []string) {
+func invoke(t *testing.T, h *Handler, payload []byte) (ids []string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
@@ -70,7 +70,7 @@ func expect[T any](t *testing.T, what string, got []T, want ...T) {
 // rig is a handler whose tables behave as their names say, with a queue that
 // takes notes.
 type rig struct {
-	*handler
+	*Handler
 	objects   *memstore.Store
 	env       map[string]string
 	output    bytes.Buffer
@@ -91,7 +91,7 @@ type rig struct {
 func bubble(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{commitAge: time.Second, ended: t.Context().Done(), objects: memstore.New(), env: map[string]string{"DELTASYNC_DATABASE": "db"}}
-		r.handler = &handler{
+		r.Handler = &Handler{
 			duty: syncDuty{}, sync: r.fakeSync, queue: r, log: slog.New(slog.NewJSONHandler(&r.output, nil)),
 			store:  func(string, config.Access) storage.Store { return r.objects },
 			syncer: func(string, config.Access) *sync.Syncer { return &sync.Syncer{Store: r.objects} },
@@ -194,11 +194,11 @@ func parseLog(t *testing.T, output string) (lines []line) {
 
 func TestOneSyncForEachTableOfABatch(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
-		expect(t, "failed", invoke(t, r.handler, eventtest.Batch(commit("t", 5), commit("t", 7), commit("t", 6), eventtest.TestEvent)))
+		expect(t, "failed", invoke(t, r.Handler, eventtest.Batch(commit("t", 5), commit("t", 7), commit("t", 6), eventtest.TestEvent)))
 		expect(t, "options", r.options, sync.Options{Target: sync.Target{Database: "db"}, KeepName: true, Covering: new(int64(7)), Wait: queuedWait})
 
 		r.options = nil
-		invoke(t, r.handler, eventtest.Batch(commit("t", 5), `{"deltasync":"sync","url":"s3://lake/t","full":true}`, commit("t", 6)))
+		invoke(t, r.Handler, eventtest.Batch(commit("t", 5), `{"deltasync":"sync","url":"s3://lake/t","full":true}`, commit("t", 6)))
 		expect(t, "options with a task", r.options, sync.Options{Target: sync.Target{Database: "db"}, KeepName: true, Full: true, Wait: queuedWait})
 	})
 }
@@ -210,7 +210,7 @@ func TestNoTableHoldsUpAnother(t *testing.T) {
 		for _, table := range []string{"busy", "slow", "hung", "panics", "broken", "refused", "gone", "good"} {
 			bodies = append(bodies, commit(table, 7))
 		}
-		expect(t, "failed", invoke(t, r.handler, eventtest.Batch(bodies...)), "0", "1", "2", "3", "4", "5")
+		expect(t, "failed", invoke(t, r.Handler, eventtest.Batch(bodies...)), "0", "1", "2", "3", "4", "5")
 		if took := r.lastEnd.Sub(started); took != time.Second {
 			t.Errorf("the good table took %v", took)
 		}
@@ -234,7 +234,7 @@ func TestConcurrencyIsBounded(t *testing.T) {
 			for i := range 50 {
 				bodies = append(bodies, fmt.Sprintf(format, i))
 			}
-			expect(t, "failed", invoke(t, r.handler, eventtest.Batch(bodies...)))
+			expect(t, "failed", invoke(t, r.Handler, eventtest.Batch(bodies...)))
 			if len(r.synced) != 50 || r.most != want {
 				t.Errorf("%d syncs, %d at once", len(r.synced), r.most)
 			}
@@ -252,7 +252,7 @@ func TestCommitPassesFullRunsThatWaitForMemory(t *testing.T) {
 		}
 		started := time.Now()
 		batch := eventtest.Batch(commit("new0", 7), commit("new1", 7), commit("new2", 7), commit("new-late", 7), commit("late", 7))
-		expect(t, "failed", invoke(t, r.handler, batch), "0", "1", "2", "3")
+		expect(t, "failed", invoke(t, r.Handler, batch), "0", "1", "2", "3")
 		if slices.Contains(r.synced, "new-late") || r.lastEnd.Sub(started) > 2*time.Second {
 			t.Errorf("synced %v, and the commit after %v", r.synced, r.lastEnd.Sub(started))
 		}
@@ -265,7 +265,7 @@ func TestBusyTableNeverReachesTheDeadLetterQueue(t *testing.T) {
 		bubble(t, func(t *testing.T, r *rig) {
 			body, receives := commit(table, 7), 1
 			for range 30 {
-				switch failed := invoke(t, r.handler, delivery(body, receives)); {
+				switch failed := invoke(t, r.Handler, delivery(body, receives)); {
 				case len(failed) == 1 && len(r.sent) == 0:
 					receives++
 				case len(failed) == 0 && len(r.sent) == 1:
@@ -287,10 +287,10 @@ func TestBusyTableNeverReachesTheDeadLetterQueue(t *testing.T) {
 func TestMessageStaysFailedUnlessHandedOn(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
 		old := event.Task{Kind: event.Sync, URL: "s3://lake/busy", Since: time.Now().Add(-maxRequeueAge - time.Minute)}
-		expect(t, "after a day", invoke(t, r.handler, delivery(old.Body(), requeueAt)), "0")
+		expect(t, "after a day", invoke(t, r.Handler, delivery(old.Body(), requeueAt)), "0")
 		r.queueErr = errors.New("unreachable")
-		expect(t, "first delivery", invoke(t, r.handler, delivery(commit("busy", 7), 1)), "0")
-		expect(t, "late delivery", invoke(t, r.handler, delivery(commit("busy", 7), requeueAt)), "0")
+		expect(t, "first delivery", invoke(t, r.Handler, delivery(commit("busy", 7), 1)), "0")
+		expect(t, "late delivery", invoke(t, r.Handler, delivery(commit("busy", 7), requeueAt)), "0")
 		expect(t, "sent", r.sent)
 	})
 }
@@ -299,7 +299,7 @@ func TestFaultsBackOffAndAreNeverRenewed(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
 		for receives, most := range map[int]time.Duration{0: 10 * time.Second, 1: 10 * time.Second, 4: 80 * time.Second, 7: lastRetry, 1000: lastRetry} {
 			r.delays = nil
-			expect(t, "failed", invoke(t, r.handler, delivery(commit("broken", 7), receives)), "0")
+			expect(t, "failed", invoke(t, r.Handler, delivery(commit("broken", 7), receives)), "0")
 			if delay := r.delays[0]; delay > most || delay < most*3/4 {
 				t.Errorf("delivery %d waits %v", receives, delay)
 			}
@@ -330,7 +330,7 @@ func TestAmbiguousKey(t *testing.T) {
 					}
 					return planned, err
 				}
-				if failed := invoke(t, r.handler, eventtest.Batch(commit(test.key, 7))); (len(failed) > 0) != test.fails {
+				if failed := invoke(t, r.Handler, eventtest.Batch(commit(test.key, 7))); (len(failed) > 0) != test.fails {
 					t.Errorf("failed: %v", failed)
 				}
 				expect(t, "synced", r.synced, test.synced...)
@@ -353,7 +353,7 @@ func TestDirectEventFailsWithAnError(t *testing.T) {
 func TestMetricsHaveNoDimensionOfATable(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
 		r.env["AWS_LAMBDA_FUNCTION_NAME"] = "f"
-		invoke(t, r.handler, eventtest.Batch(commit("t", 7)))
+		invoke(t, r.Handler, eventtest.Batch(commit("t", 7)))
 		l := parseLog(t, r.output.String())[0]
 		if l.Lag != 2 || l.Duration != 1000 || l.FunctionName != "f" || l.AWS.Timestamp != time.Now().UnixMilli() {
 			t.Errorf("the line is %+v", l)
@@ -368,14 +368,14 @@ func TestMetricsHaveNoDimensionOfATable(t *testing.T) {
 func TestConfigurationIsRereadOnceAMinute(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
 		r.env = map[string]string{"DELTASYNC_CONFIG": "s3://ops/c.yaml"}
-		expect(t, "failed without the file", invoke(t, r.handler, eventtest.Batch(commit("t", 7), eventtest.TestEvent)), "0")
+		expect(t, "failed without the file", invoke(t, r.Handler, eventtest.Batch(commit("t", 7), eventtest.TestEvent)), "0")
 		for _, step := range []struct {
 			file string
 			wait time.Duration
 		}{{"database: a", 0}, {"database: b", 0}, {"database: b", time.Minute}, {"databse: c", time.Minute}, {"rules: [exclude: s3://lake/t]", time.Minute}} {
 			r.put(t, "s3://ops/c.yaml", step.file)
 			time.Sleep(step.wait)
-			expect(t, "failed", invoke(t, r.handler, eventtest.Batch(commit("t", 7))))
+			expect(t, "failed", invoke(t, r.Handler, eventtest.Batch(commit("t", 7))))
 		}
 		var databases, messages []string
 		for _, o := range r.options {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/deltasync/deltasync/internal/function/event"
-	"github.com/deltasync/deltasync/internal/function/queue"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
+	"github.com/deltasync/deltasync/internal/worker/event"
+	"github.com/deltasync/deltasync/internal/worker/queue"
 )
 
 const v7 = "_delta_log/00000000000000000007.json"

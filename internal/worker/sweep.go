@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"cmp"
@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/function/event"
-	"github.com/deltasync/deltasync/internal/function/queue"
 	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/worker/event"
+	"github.com/deltasync/deltasync/internal/worker/queue"
 )
 
 // sweeper gives each table under a folder a task.

@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"context"
@@ -7,10 +7,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/function/event"
 	"github.com/deltasync/deltasync/internal/lake"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/panics"
+	"github.com/deltasync/deltasync/internal/worker/event"
 	"github.com/deltasync/deltasync/sync"
 	"github.com/deltasync/deltasync/sync/plan"
 )

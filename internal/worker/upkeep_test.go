@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"context"
@@ -92,7 +92,7 @@ func (r *rig) becomeUpkeep(t *testing.T, rules string) *fakeMaintainer {
 func (r *rig) follow(t *testing.T, body string) (failed bool) {
 	for r.sent = []string{body}; len(r.sent) > 0; {
 		body, r.sent = r.sent[0], r.sent[1:]
-		failed = len(invoke(t, r.handler, eventtest.Batch(body))) > 0 || failed
+		failed = len(invoke(t, r.Handler, eventtest.Batch(body))) > 0 || failed
 	}
 	return failed
 }
@@ -165,7 +165,7 @@ func TestEditStopsUpkeepAtTheNextPiece(t *testing.T) {
 	for edit, fails := range map[string]bool{"rules: {match: s3://lake, upkeep: optimize}": false, "rules: {match: s3://lake, upkeep: optimise}": true} {
 		bubble(t, func(t *testing.T, r *rig) {
 			m := r.becomeUpkeep(t, allSteps)
-			invoke(t, r.handler, eventtest.Batch(upkeepTask("t")))
+			invoke(t, r.Handler, eventtest.Batch(upkeepTask("t")))
 			r.put(t, "s3://ops/c.yaml", edit)
 			if failed := r.follow(t, r.sent[0]); failed != fails {
 				t.Errorf("after %q, failed is %v", edit, failed)
@@ -210,9 +210,9 @@ func TestDirectUpkeepRunsItsStepsItself(t *testing.T) {
 
 func TestEachFunctionRefusesTheOthersTasks(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
-		expect(t, "failed in the sync function", invoke(t, r.handler, eventtest.Batch(upkeepTask("t"))), "0")
+		expect(t, "failed in the sync function", invoke(t, r.Handler, eventtest.Batch(upkeepTask("t"))), "0")
 		m := r.becomeUpkeep(t, allSteps)
-		expect(t, "failed in the upkeep function", invoke(t, r.handler, eventtest.Batch(commit("t", 7))), "0")
+		expect(t, "failed in the upkeep function", invoke(t, r.Handler, eventtest.Batch(commit("t", 7))), "0")
 		expect(t, "work", append(m.calls, r.synced...))
 	})
 }

@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"cmp"
@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/function/event"
+	"github.com/deltasync/deltasync/internal/worker/event"
 	"github.com/deltasync/deltasync/sync"
 )
 

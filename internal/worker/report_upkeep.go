@@ -1,12 +1,12 @@
-package main
+package worker
 
 import (
 	"log/slog"
 	"strings"
 
 	"github.com/deltasync/deltasync/internal/clip"
-	"github.com/deltasync/deltasync/internal/function/metrics"
 	"github.com/deltasync/deltasync/internal/lake"
+	"github.com/deltasync/deltasync/internal/worker/metrics"
 	"github.com/deltasync/deltasync/maintain"
 )
 

@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"cmp"
@@ -10,9 +10,9 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"github.com/deltasync/deltasync/internal/function/metrics"
 	"github.com/deltasync/deltasync/internal/lake"
 	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/worker/metrics"
 	"github.com/deltasync/deltasync/sync"
 	"github.com/deltasync/deltasync/sync/plan"
 )
@@ -26,7 +26,7 @@ type reporter struct {
 	function string
 }
 
-func (h *handler) reporter(ctx context.Context) reporter {
+func (h *Handler) reporter(ctx context.Context) reporter {
 	r := reporter{log: h.log, function: cmp.Or(h.getenv("AWS_LAMBDA_FUNCTION_NAME"), "deltasync")}
 	if invoked, ok := lambdacontext.FromContext(ctx); ok {
 		r.log = r.log.With("requestId", invoked.AwsRequestID)

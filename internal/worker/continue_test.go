@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"context"
@@ -39,7 +39,7 @@ func TestFirstSyncThatOutlastsAnInvocationIsContinued(t *testing.T) {
 
 		body, receives, invocations := commit("t", 0), 1, 1
 		for ; invocations < 20; invocations++ {
-			if failed := invoke(t, r.handler, delivery(body, receives)); failed != nil {
+			if failed := invoke(t, r.Handler, delivery(body, receives)); failed != nil {
 				receives++
 			} else if r.sent != nil {
 				body, receives, r.sent = r.sent[0], 1, nil

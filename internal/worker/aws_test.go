@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"bytes"
@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/deltasync/deltasync/internal/function/queue"
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
+	"github.com/deltasync/deltasync/internal/worker/queue"
 )
 
 // queueName is the name that the template's evaluation gives the queue.
@@ -20,7 +20,7 @@ const queueName = "Queue"
 // deployment is the real handler on the in-process AWS.
 type deployment struct {
 	*awstest.Server
-	handler *handler
+	handler *Handler
 	queue   string
 	output  bytes.Buffer
 }
@@ -29,7 +29,7 @@ func deploy(t *testing.T, env map[string]string) *deployment {
 	d := &deployment{Server: awstest.New(t), queue: queueName}
 	d.Setenv(t)
 	d.SQS.CreateQueue(queueName)
-	d.handler = newHandler(func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(&d.output, nil)))
+	d.handler = NewHandler(func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(&d.output, nil)))
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(d.output.String())

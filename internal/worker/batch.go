@@ -1,10 +1,10 @@
-package main
+package worker
 
 import (
 	"sync/atomic"
 
-	"github.com/deltasync/deltasync/internal/function/event"
 	"github.com/deltasync/deltasync/internal/lake"
+	"github.com/deltasync/deltasync/internal/worker/event"
 	"github.com/deltasync/deltasync/sync/plan"
 )
 

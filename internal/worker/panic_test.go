@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"context"
@@ -57,11 +57,11 @@ func TestPanicFailsOnlyItsTableAndEndsItsLease(t *testing.T) {
 					r.put(t, "s3://lake/"+commitKey(table, 0), create("x")+"\n"+action("add", "a", "0")+"\n")
 				}
 				batch := eventtest.Batch(commit("bad", 0), commit("good", 0), commit("bad", 0))
-				expect(t, "failed", invoke(t, r.handler, batch), "0", "2")
+				expect(t, "failed", invoke(t, r.Handler, batch), "0", "2")
 
 				time.Sleep(time.Minute)
 				store.at = ""
-				expect(t, "failed once the bug is gone", invoke(t, r.handler, batch))
+				expect(t, "failed once the bug is gone", invoke(t, r.Handler, batch))
 			})
 		})
 	}
@@ -70,11 +70,11 @@ func TestPanicFailsOnlyItsTableAndEndsItsLease(t *testing.T) {
 func TestPanicOutsideASyncFailsOnlyTheMessagesThatMeetIt(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
 		r.store = func(string, config.Access) storage.Store { panic("oh") }
-		expect(t, "failed in a sweep", invoke(t, r.handler, eventtest.Batch(sweepLake, commit("good", 7))), "0")
+		expect(t, "failed in a sweep", invoke(t, r.Handler, eventtest.Batch(sweepLake, commit("good", 7))), "0")
 
 		r.env["DELTASYNC_CONFIG"], r.cache = "s3://ops/c.yaml", config.Cache{}
 		batch := eventtest.Batch(commit("t", 7), commit("t", 7), eventtest.TestEvent)
-		expect(t, "failed in the configuration", invoke(t, r.handler, batch), "0", "1")
+		expect(t, "failed in the configuration", invoke(t, r.Handler, batch), "0", "1")
 	})
 }
 
@@ -84,6 +84,6 @@ func TestSweepThatHangsIsGivenUp(t *testing.T) {
 			<-r.ended
 			return r.objects
 		}
-		expect(t, "failed", invoke(t, r.handler, eventtest.Batch(sweepLake, commit("good", 7))), "0")
+		expect(t, "failed", invoke(t, r.Handler, eventtest.Batch(sweepLake, commit("good", 7))), "0")
 	})
 }

@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"log/slog"
@@ -22,7 +22,7 @@ func TestUpkeepIsOffByDefault(t *testing.T) {
 func (d *deployment) becomeUpkeep(s *stack) {
 	env := s.environment()
 	env["_HANDLER"] = properties[function](s, "UpkeepFunction").Handler
-	d.handler = newHandler(func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(&d.output, nil)))
+	d.handler = NewHandler(func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(&d.output, nil)))
 	d.queue = "UpkeepQueue"
 	d.SQS.CreateQueue(d.queue)
 	d.ResetRequests()

@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"context"
@@ -43,7 +43,7 @@ func TestSweepQueuesWhatTheRulesServe(t *testing.T) {
 		r.env["DELTASYNC_CONFIG"] = "s3://ops/c.yaml"
 		r.put(t, "s3://ops/c.yaml", "rules:\n- exclude: s3://lake/tmp\n- match: s3://lake/*/{table}")
 		r.addTables(t, "a/t", "secret/t", "tmp/t", "too/deep/t", "z/t")
-		expect(t, "failed", invoke(t, r.handler, eventtest.Batch(`{"deltasync":"sweep","full":true}`)))
+		expect(t, "failed", invoke(t, r.Handler, eventtest.Batch(`{"deltasync":"sweep","full":true}`)))
 		expect(t, "sent", r.sent, `{"deltasync":"sync","url":"s3://lake/a/t","full":true}`, `{"deltasync":"sync","url":"s3://lake/z/t","full":true}`)
 		if l := parseLog(t, r.output.String())[0]; l.Location != "s3://lake/secret" || l.Failures != 1 {
 			t.Errorf("the denied folder is logged as %+v", l)
@@ -72,10 +72,10 @@ func TestSweepThatOutlastsAnInvocationIsContinued(t *testing.T) {
 func TestSweepFailsIfItCannotDoItsJob(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
 		r.addTables(t, "t")
-		expect(t, "with nowhere to look", invoke(t, r.handler, eventtest.Batch(`{"deltasync":"sweep"}`)), "0")
-		expect(t, "with its root denied", invoke(t, r.handler, eventtest.Batch(`{"deltasync":"sweep","url":"s3://lake/secret"}`)), "0")
+		expect(t, "with nowhere to look", invoke(t, r.Handler, eventtest.Batch(`{"deltasync":"sweep"}`)), "0")
+		expect(t, "with its root denied", invoke(t, r.Handler, eventtest.Batch(`{"deltasync":"sweep","url":"s3://lake/secret"}`)), "0")
 		r.queueErr = errors.New("unreachable")
-		expect(t, "without its queue", invoke(t, r.handler, eventtest.Batch(sweepLake)), "0")
+		expect(t, "without its queue", invoke(t, r.Handler, eventtest.Batch(sweepLake)), "0")
 	})
 }
 

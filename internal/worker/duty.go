@@ -1,11 +1,11 @@
-package main
+package worker
 
 import (
 	"context"
 	"fmt"
 
-	"github.com/deltasync/deltasync/internal/function/event"
 	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/worker/event"
 )
 
 // duty is what one of the stack's two functions does to tables. Both sweep, and both retry, in the same way.

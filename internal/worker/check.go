@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"context"
@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/function/event"
-	"github.com/deltasync/deltasync/internal/function/metrics"
 	"github.com/deltasync/deltasync/internal/lake"
 	"github.com/deltasync/deltasync/internal/lake/health"
+	"github.com/deltasync/deltasync/internal/worker/event"
+	"github.com/deltasync/deltasync/internal/worker/metrics"
 	"github.com/deltasync/deltasync/sync"
 )
 

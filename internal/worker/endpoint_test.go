@@ -1,6 +1,6 @@
 //go:build endpoint
 
-package main
+package worker
 
 import (
 	"crypto/rand"
@@ -18,16 +18,16 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/deltasync/deltasync/internal/aws/awsconfig"
-	"github.com/deltasync/deltasync/internal/function/queue"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/connect"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
+	"github.com/deltasync/deltasync/internal/worker/queue"
 	"github.com/deltasync/deltasync/storage"
 )
 
 // endpoint is a bucket that notifies a queue, on an emulator.
 type endpoint struct {
-	handler            *handler
+	handler            *Handler
 	sqs                *sqs.Client
 	bucket             string
 	queueURL, queueARN string
@@ -49,7 +49,7 @@ func newEndpoint(t *testing.T, log io.Writer) *endpoint {
 	check(t, err)
 	env := map[string]string{"DELTASYNC_CATALOG": "file"}
 	e := &endpoint{sqs: sqs.NewFromConfig(cfg), bucket: name}
-	e.handler = newHandler(func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(log, nil)))
+	e.handler = NewHandler(func(name string) string { return env[name] }, slog.New(slog.NewJSONHandler(log, nil)))
 
 	created, err := e.sqs.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: map[string]string{"VisibilityTimeout": "1800"}})
 	check(t, err)

@@ -1,4 +1,8 @@
-package main
+// Package worker does tasks: it syncs, sweeps, checks and keeps up tables, logs each result, and has a queue bring
+// back what is left.
+//
+// A commit goes from Invoke in handler.go to syncTask in table.go, and from there to sync.Syncer.Sync.
+package worker
 
 import (
 	"context"
@@ -13,12 +17,12 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/deltasync/deltasync/internal/aws/awsconfig"
-	"github.com/deltasync/deltasync/internal/function/event"
-	"github.com/deltasync/deltasync/internal/function/queue"
 	"github.com/deltasync/deltasync/internal/lake"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/connect"
 	"github.com/deltasync/deltasync/internal/panics"
+	"github.com/deltasync/deltasync/internal/worker/event"
+	"github.com/deltasync/deltasync/internal/worker/queue"
 	"github.com/deltasync/deltasync/sync"
 	"github.com/deltasync/deltasync/sync/plan"
 )
@@ -35,8 +39,8 @@ type messageQueue interface {
 	Send(ctx context.Context, queue string, bodies []string, delay time.Duration) error
 }
 
-// handler outlives its invocations, and with it the clients and the configuration.
-type handler struct {
+// Handler outlives its invocations, and with it the clients and the configuration.
+type Handler struct {
 	duty   duty
 	sync   func(ctx context.Context, table string, job config.Job) (*plan.Plan, error)
 	syncer func(table string, access config.Access) *sync.Syncer
@@ -47,10 +51,11 @@ type handler struct {
 	cache  config.Cache
 }
 
-func newHandler(getenv func(string) string, log *slog.Logger) *handler {
+// NewHandler returns the function that the variables describe.
+func NewHandler(getenv func(string) string, log *slog.Logger) *Handler {
 	onRetry := func(message string) { log.Warn("retrying", "error", message) }
 	connector := connect.New(awsconfig.Options{OnRetry: onRetry})
-	return &handler{
+	return &Handler{
 		duty: dutyOf(getenv("_HANDLER"), connector),
 		sync: func(ctx context.Context, table string, job config.Job) (*plan.Plan, error) {
 			return connector.Syncer(table, job.Access).Sync(ctx, table, job.Options)
@@ -75,7 +80,7 @@ func dutyOf(name string, connector *connect.Connector) duty {
 
 // invocation is the work on one batch.
 type invocation struct {
-	*handler
+	*Handler
 	report reporter
 	// Syncs are told to stop when syncCtx ends, and are no longer waited for when waitCtx does.
 	// That leaves time to tell the queue, and to reply.
@@ -89,7 +94,7 @@ type invocation struct {
 
 // Invoke answers a batch from SQS with the messages that failed, and any other
 // event with an error if it did.
-func (h *handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	left := 15 * time.Minute
 	if deadline, ok := ctx.Deadline(); ok {
 		left = time.Until(deadline)
@@ -104,7 +109,7 @@ func (h *handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 
 	batch := event.Parse(payload)
 	in := &invocation{
-		handler:  h,
+		Handler:  h,
 		report:   h.reporter(ctx),
 		syncCtx:  syncCtx,
 		waitCtx:  waitCtx,

@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"fmt"
@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/deltasync/deltasync/internal/function/event"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
+	"github.com/deltasync/deltasync/internal/worker/event"
 	"github.com/deltasync/deltasync/storage"
 )
 
@@ -30,7 +30,7 @@ func (r *rig) sweep(t *testing.T, body string) (tables []string, invocations int
 			continue
 		}
 		invocations++
-		expect(t, "failed", invoke(t, r.handler, eventtest.Batch(body)))
+		expect(t, "failed", invoke(t, r.Handler, eventtest.Batch(body)))
 	}
 	return tables, invocations
 }

@@ -1,4 +1,4 @@
-package main
+package worker
 
 import (
 	"bytes"
@@ -14,9 +14,9 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/deltasync/deltasync/internal/function/metrics"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
+	"github.com/deltasync/deltasync/internal/worker/metrics"
 	"github.com/deltasync/deltasync/sync"
 )
 
@@ -147,7 +147,7 @@ func TestCheckThatCannotFinishIsReportedOnce(t *testing.T) {
 		for i := range 1000 {
 			r.addTables(t, fmt.Sprintf("t%d", i))
 		}
-		expect(t, "failed", invoke(t, r.handler, eventtest.Batch(`{"deltasync":"check","url":"s3://lake"}`)))
+		expect(t, "failed", invoke(t, r.Handler, eventtest.Batch(`{"deltasync":"check","url":"s3://lake"}`)))
 		expect(t, "metrics", measured(t, r.output.String(), "check"), "Failures=1")
 	})
 }
@@ -166,7 +166,7 @@ func TestOnlyAnOldCommitThatNoEventNamesIsMissed(t *testing.T) {
 	} {
 		bubble(t, func(t *testing.T, r *rig) {
 			r.commitAge = test.age
-			invoke(t, r.handler, eventtest.Batch(test.bodies...))
+			invoke(t, r.Handler, eventtest.Batch(test.bodies...))
 			other := func(metric string) bool { return !strings.Contains(metric, "Events") }
 			expect(t, name, slices.DeleteFunc(measured(t, r.output.String(), "sync"), other), test.want...)
 		})
