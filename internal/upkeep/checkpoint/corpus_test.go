@@ -12,7 +12,7 @@ import (
 )
 
 // unknownFeatures are the tables with a writer feature that the protocol does not describe, which are refused.
-var unknownFeatures = []string{"rs/table_with_liquid_clustering", "delta/collations-table"}
+var unknownFeatures = []string{"delta/collations-table"}
 
 // TestCorpus checkpoints other projects' logs, those without data too. It needs
 // DELTASYNC_CORPUS to name a folder with tables.tar.gz and expected.json.

@@ -45,12 +45,6 @@ var keepsIcebergMetadata = feature{
 	bars: []Operation{Vacuum, Optimize, Restore}, because: "its Iceberg metadata would not follow",
 }
 
-// previewClustering came before the feature clustering. Neither the protocol nor Delta's source has it.
-var previewClustering = feature{
-	bars:    []Operation{Vacuum, Checkpoint, CleanLog, Optimize, Restore},
-	because: "what that early form of Databricks' clustering asks of a writer is not published",
-}
-
 // known has every feature that an operation accepts, or refuses for a reason of its own.
 var known = map[string]feature{
 	"appendOnly":           {impliedFrom: 2},
@@ -76,7 +70,6 @@ var known = map[string]feature{
 	"timestampNanos":       {},
 	"rowTracking":          {},
 	"clustering":           {},
-	"liquid":               previewClustering,
 	"icebergCompatV1":      keepsIcebergMetadata,
 	"icebergCompatV2":      keepsIcebergMetadata,
 	"icebergCompatV3":      keepsIcebergMetadata,
@@ -85,6 +78,8 @@ var known = map[string]feature{
 	"icebergWriterCompatV3":       keepsIcebergMetadata,
 	"materializePartitionColumns": {},
 	"geospatial-dev":              {},
+	// Databricks' preview of clustering had this name.
+	"liquid": {},
 	// Early writers gave timestampNtz this name.
 	"timestampWithoutTimezone": {},
 }

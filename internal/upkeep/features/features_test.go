@@ -71,9 +71,9 @@ func TestWhatElseBarsUpkeep(t *testing.T) {
 	uniForm.Metadata.Configuration = map[string]string{"delta.universalFormat.enabledFormats": "hudi"}
 	got := []operations{
 		refused(t, tooNew, "writer version 8"), refused(t, readersOnly, "ofTomorrow"), refused(t, uniForm, "UniForm"),
-		refused(t, with("liquid"), "liquid, and what that early form of Databricks' clustering"),
+		refused(t, with("liquid"), "liquid"),
 	}
-	want := []operations{all, all, {features.Vacuum, features.Optimize, features.Restore}, all}
+	want := []operations{all, all, {features.Vacuum, features.Optimize, features.Restore}, nil}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

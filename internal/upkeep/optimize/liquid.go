@@ -18,28 +18,44 @@ import (
 
 // These are Spark's names. A cube is the files that it takes to be clustered together.
 const (
-	clusteringDomain = "delta.clustering"
-	liquidProvider   = "liquid"
-	cubeTag          = "ZCUBE_ID"
-	cubeKeysTag      = "ZCUBE_ZORDER_BY"
+	liquidProvider = "liquid"
+	cubeTag        = "ZCUBE_ID"
+	cubeKeysTag    = "ZCUBE_ZORDER_BY"
 )
 
-// clusteringKeys returns none for a table that is not clustered, or no longer.
-func clusteringKeys(t *upkeep.Table) ([]key, error) {
-	i := slices.IndexFunc(t.State.Domains, func(d deltalog.Domain) bool { return d.Name == clusteringDomain })
-	if i < 0 || !features.Has(t.State.Protocol, "clustering") {
-		return nil, nil
-	}
-	keys, err := parseClustering(t.State.Schema, t.State.Domains[i].Configuration)
-	if err != nil {
-		return nil, t.Refuse(plan.Schema, "its clustering columns cannot be used: "+err.Error(),
-			"set them again with ALTER TABLE and CLUSTER BY")
-	}
-	return keys, nil
+// clusterings has the forms that a table's own order takes. The first that a table has holds.
+var clusterings = []struct {
+	feature, domain string
+	// columns is where the domain's configuration has the keys.
+	columns string
+	marking func([]key) marking
+}{
+	{"clustering", features.ClusteringDomain, "clusteringColumns", newLiquid},
+	{"liquid", features.PreviewClusteringDomain, "clusteringColumns.#.physicalName", newPreviewLiquid},
 }
 
-func parseClustering(schema deltalog.Schema, configuration string) ([]key, error) {
-	columns := gjson.Get(configuration, "clusteringColumns").Array()
+// clusteringOf returns nil for a table that is not clustered, or no longer.
+func clusteringOf(t *upkeep.Table) (*order, error) {
+	for _, form := range clusterings {
+		configuration, ok := features.Domain(t.State, form.domain)
+		if !ok || !features.Has(t.State.Protocol, form.feature) {
+			continue
+		}
+		keys, err := parseClustering(t.State.Schema, configuration, form.columns)
+		if err != nil {
+			return nil, t.Refuse(plan.Schema, "its clustering columns cannot be used: "+err.Error(),
+				"set them again with ALTER TABLE and CLUSTER BY")
+		}
+		if len(keys) == 0 {
+			break
+		}
+		return &order{keys, form.marking(keys)}, nil
+	}
+	return nil, nil
+}
+
+func parseClustering(schema deltalog.Schema, configuration, path string) ([]key, error) {
+	columns := gjson.Get(configuration, path).Array()
 	if !gjson.Valid(configuration) || len(columns) > parquet.MaxSortKeys {
 		return nil, fmt.Errorf("they are %.100q", configuration)
 	}
@@ -60,7 +76,7 @@ type liquid struct {
 	cubeBytes map[string]int64
 }
 
-func newLiquid(keys []key) *liquid {
+func newLiquid(keys []key) marking {
 	return &liquid{names: spellKeys(keys, logicalName), cube: uuid.NewString(), cubeBytes: map[string]int64{}}
 }
 
@@ -104,4 +120,28 @@ func (*liquid) permits(a *deltalog.Add) error {
 
 func (l *liquid) parameters() map[string]string {
 	return map[string]string{"zOrderBy": "[]", "clusterBy": jsonList(l.names)}
+}
+
+// previewLiquid is for Databricks' preview of clustering, whose marks are not published. So the files that have
+// them stay, and new ones get ours. To Databricks those are unclustered, like any that a writer appends.
+type previewLiquid struct{ zOrder }
+
+func newPreviewLiquid(keys []key) marking { return previewLiquid{newZOrder(keys)} }
+
+func (p previewLiquid) stateOf(a *deltalog.Add) (sortState, string) {
+	if p.permits(a) != nil {
+		return sortedOtherwise, ""
+	}
+	return p.zOrder.stateOf(a)
+}
+
+func (previewLiquid) permits(a *deltalog.Add) error {
+	if cube, _ := a.Tags.Get(cubeTag); cube != "" || a.ClusteringProvider != "" {
+		return parquet.Unsupported("Databricks has clustered it, and no other may do so again")
+	}
+	return nil
+}
+
+func (p previewLiquid) parameters() map[string]string {
+	return map[string]string{"zOrderBy": "[]", "clusterBy": p.logical}
 }

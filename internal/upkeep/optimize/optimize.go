@@ -57,9 +57,6 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := commit.CheckWriters(ctx, t, o.WritersStopped); err != nil {
-		return nil, err
-	}
 	result := &Result{TargetSize: plan.TargetSize, Warnings: slices.Clone(t.State.Warnings)}
 	if plan.unmatched {
 		result.Warnings = append(result.Warnings, "the filter matches no partition")
@@ -67,6 +64,10 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 	result.Skipped, result.Before, result.After = plan.liveTwice, plan.size, plan.size
 	if len(plan.partitions) == 0 {
 		return result, nil
+	}
+	// Only now, since DynamoDB forgets the writers of an idle table, which would then be refused each night.
+	if err := commit.CheckWriters(ctx, t, o.WritersStopped); err != nil {
+		return nil, err
 	}
 	d, err := designOf(t.State)
 	if err != nil {

@@ -51,15 +51,15 @@ const (
 
 // goalOf returns a table's own clustering, or else what the options ask for.
 func goalOf(t *upkeep.Table, o Options, target int64) (goal, error) {
-	keys, err := clusteringKeys(t)
+	own, err := clusteringOf(t)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(keys) > 0 && o.ZOrderBy != "":
+	case own != nil && o.ZOrderBy != "":
 		return nil, fmt.Errorf("%w: the table is clustered by %.300s; name none, and it is sorted by those",
-			ErrKeys, jsonList(spellKeys(keys, logicalName)))
-	case len(keys) > 0:
-		return &order{keys, newLiquid(keys)}, nil
+			ErrKeys, jsonList(spellKeys(own.keys, logicalName)))
+	case own != nil:
+		return own, nil
 	case o.ZOrderBy == "":
 		return compaction{target}, nil
 	}
@@ -67,11 +67,11 @@ func goalOf(t *upkeep.Table, o Options, target int64) (goal, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, err = findKeys(t.State.Schema, names, logicalName)
+	keys, err := findKeys(t.State.Schema, names, logicalName)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrKeys, err)
 	}
-	return &order{keys, zOrder{jsonList(spellKeys(keys, logicalName)), jsonList(spellKeys(keys, physicalName))}}, nil
+	return &order{keys, newZOrder(keys)}, nil
 }
 
 func jsonList(items []string) string {
@@ -157,6 +157,10 @@ func (o *order) smallPieces(
 
 // zOrder marks files with tags of our own, since Spark would leave out of a later clustering any that had its tags.
 type zOrder struct{ logical, physical string }
+
+func newZOrder(keys []key) zOrder {
+	return zOrder{jsonList(spellKeys(keys, logicalName)), jsonList(spellKeys(keys, physicalName))}
+}
 
 func (z zOrder) stateOf(a *deltalog.Add) (sortState, string) {
 	if by, _ := a.Tags.Get(sortedByTag); by != z.physical {

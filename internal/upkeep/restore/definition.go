@@ -15,10 +15,8 @@ import (
 )
 
 const (
-	leaveIt          = "choose a later version, or leave the restore to the engine that writes the table"
-	maxColumnID      = "delta.columnMapping.maxColumnId"
-	clusteringDomain = "delta.clustering"
-	noClustering     = `{"clusteringColumns":[],"domainName":"delta.clustering"}`
+	leaveIt     = "choose a later version, or leave the restore to the engine that writes the table"
+	maxColumnID = "delta.columnMapping.maxColumnId"
 )
 
 // logProperties start the properties that describe the log, which a restore does not rewind.
@@ -146,18 +144,18 @@ func differences(from, to deltalog.Metadata) (changes []string) {
 
 // planClustering follows the schema, since the clustering columns may be gone from it.
 func (r *restoring) planClustering() {
-	now, then := clusteringOf(r.State), clusteringOf(r.target)
-	if now != then {
-		r.change.Domains = []deltalog.Domain{{Name: clusteringDomain, Configuration: then}}
+	for _, name := range []string{features.ClusteringDomain, features.PreviewClusteringDomain} {
+		now, then := clusteringOf(r.State, name), clusteringOf(r.target, name)
+		if now != then {
+			r.change.Domains = append(r.change.Domains, deltalog.Domain{Name: name, Configuration: then})
+		}
+	}
+	if len(r.change.Domains) > 0 {
 		r.changes = append(r.changes, "the clustering columns change")
 	}
 }
 
-func clusteringOf(state *deltalog.State) string {
-	for _, domain := range state.Domains {
-		if domain.Name == clusteringDomain {
-			return domain.Configuration
-		}
-	}
-	return noClustering
+func clusteringOf(state *deltalog.State, domain string) string {
+	configuration, _ := features.Domain(state, domain)
+	return cmp.Or(configuration, fmt.Sprintf(`{"clusteringColumns":[],"domainName":%q}`, domain))
 }
