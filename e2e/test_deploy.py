@@ -1,22 +1,10 @@
 """The SAM template passes the real SAM CLI, and the Go tests for an outside endpoint pass on moto."""
 
-import os
 import re
-import subprocess
 
-from harness.tools import CHECKOUT, installed
+from harness.tools import run, sam
 
 ELF_MAGIC, ELF_AARCH64 = b"\x7fELF", b"\xb7\x00"
-
-
-def run(*command, **env):
-    done = subprocess.run(command, cwd=CHECKOUT, env={**os.environ, **env}, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def sam(*args):
-    return run(installed("sam") / "bin/sam", *args, SAM_CLI_TELEMETRY="0")
 
 
 def test_sam_validate(endpoint):
