@@ -50,7 +50,7 @@ install:
 dist:
 	mkdir -p "$(DIST)"
 	rm -rf "$(DIST)"/deltasync_*
-	$(MAKE) $(addprefix archive-,$(PLATFORMS) lambda) VERSION=$(VERSION)
+	$(MAKE) $(addprefix archive-,$(PLATFORMS) lambda terraform) VERSION=$(VERSION)
 	cd "$(DIST)" && $(SHA256) deltasync_* >SHA256SUMS
 
 archive-%: NAME = deltasync_$(VERSION)_$*
@@ -63,6 +63,13 @@ archive-%:
 archive-lambda:
 	$(BUILD_LAMBDA) -o "$(DIST)/bootstrap" ./cmd/lambda
 	cd "$(DIST)" && zip -qm deltasync_$(VERSION)_lambda_arm64.zip bootstrap
+
+# The module comes with the template and the zip of its own release. It has no top folder, so that a source
+# can be ARCHIVE//terraform in every release.
+archive-terraform: NAME = deltasync_$(VERSION)_terraform.zip
+archive-terraform: archive-lambda
+	zip -q --filesync "$(DIST)/$(NAME)" template.yaml terraform/*.tf terraform/example/*.tf terraform/tests/*.hcl
+	cd "$(DIST)" && cp deltasync_$(VERSION)_lambda_arm64.zip lambda_arm64.zip && zip -qm $(NAME) lambda_arm64.zip
 
 # sam build calls these, for the functions of those names in template.yaml.
 build-SyncFunction build-UpkeepFunction:
