@@ -71,7 +71,7 @@ func (a *app) maintainEach(
 		if r.DryRun && !dryRun {
 			r.warn("its rule has dry-run: true, so this is a dry run")
 		}
-		maintainer := a.connector.Maintainer(t.Location, t.Access)
+		maintainer := a.connector.Maintainer(t.Location, t.UpkeepAccess())
 		keeper := lake.Keeper{Table: t, Maintainer: maintainer, Neighbours: neighbours}
 		return []*result{r.end(ctx, do(ctx, upkeepRun{r, maintainer, keeper}))}
 	}, func(r *result) { a.report(r, unlessSkipped(text)) })

@@ -17,8 +17,8 @@ type Lake struct {
 	Rules  *config.Config
 	Store  config.Opener
 	Syncer func(url string, access config.Access) *sync.Syncer
-	// Folder, if set, is the one that a schedule sweeps. It holds the list of tables.
-	Folder string
+	// Folders are those that a schedule sweeps, if any. Each holds the list of its tables.
+	Folders []string
 	// OnFailure, if set, is told of what a sweep or a check could not read or write, and went on without.
 	OnFailure func(what, url string, err error)
 }

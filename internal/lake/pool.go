@@ -47,6 +47,13 @@ func (p *Pool) Go(ctx context.Context, work func() error) *Work {
 	return w
 }
 
+// Aside lets others have the place of the work that calls it, for as long as that work waits.
+func (p *Pool) Aside(wait func()) {
+	p.places.Release(1)
+	wait()
+	_ = p.places.Acquire(context.Background(), 1) // Go gives it up again, however the work ends.
+}
+
 // Attempt is what came of some work on a table. Err says why there is no result.
 type Attempt[Result any] struct {
 	Table  Table

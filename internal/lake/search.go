@@ -93,10 +93,11 @@ func (l *Lake) Listed(ctx context.Context, folder string) (urls []string, _ erro
 
 // Remember has sweeps visit a table that an event has found. If that fails, the next search finds it.
 func (l *Lake) Remember(ctx context.Context, url string) error {
-	if l.Folder == "" {
-		return nil
+	var errs []error
+	for _, folder := range l.Folders {
+		errs = append(errs, discover.Remember(ctx, l.StoreOf(folder), folder, url))
 	}
-	return discover.Remember(ctx, l.StoreOf(l.Folder), l.Folder, url)
+	return errors.Join(errs...)
 }
 
 // loadList returns nil if the list cannot be read. A search then takes its place.

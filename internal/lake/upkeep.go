@@ -26,6 +26,10 @@ type Keeper struct {
 	Neighbours *maintain.Lake
 }
 
+// UpkeepAccess is that of the table's own rule. Table.Access may be that of a rule for the folders below it,
+// which need not know how this table's writers commit.
+func (t Table) UpkeepAccess() config.Access { return t.Jobs[0].Access }
+
 // Optimize compacts the table.
 func (k Keeper) Optimize(ctx context.Context, o maintain.OptimizeOptions) (*maintain.OptimizeResult, error) {
 	rule := k.Table.Upkeep.Optimize
@@ -64,13 +68,21 @@ func (l *Lake) Neighbours(found []Table) *maintain.Lake {
 	return neighbours
 }
 
-func (l *Lake) swept(ctx context.Context) ([]string, error) {
-	if l.Folder == "" {
-		return nil, nil
+func (l *Lake) swept(ctx context.Context) (urls []string, _ error) {
+	for _, folder := range l.Folders {
+		list, err := discover.LoadKnown(ctx, l.StoreOf(folder), folder)
+		if err != nil {
+			return nil, err
+		}
+		urls = append(urls, list.Tables()...)
+		if list.Searched.IsZero() { // It is itself a table, or its list could not be kept.
+			found, err := l.Listed(ctx, folder)
+			if err != nil {
+				return nil, err
+			}
+			urls = append(urls, found...)
+		}
 	}
-	list, err := discover.LoadKnown(ctx, l.StoreOf(l.Folder), l.Folder)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(list.Tables(), func(url string) bool { return !l.Rules.Serves(url) }), nil
+	slices.Sort(urls)
+	return slices.DeleteFunc(slices.Compact(urls), func(url string) bool { return !l.Rules.Serves(url) }), nil
 }

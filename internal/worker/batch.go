@@ -3,22 +3,14 @@ package worker
 import (
 	"sync/atomic"
 
-	"github.com/deltasync/deltasync/internal/lake"
 	"github.com/deltasync/deltasync/internal/worker/event"
 	"github.com/deltasync/deltasync/sync/plan"
-)
-
-const (
-	// maxTables is the template's batch size, so that no table waits for another.
-	maxTables = 10
-	// maxFullTables spares memory, since every full run holds a snapshot.
-	maxFullTables = 3
 )
 
 // tables is what a batch asks of each table that it names.
 type tables struct {
 	byURL map[string]*table
-	pool  *lake.Pool
+	*Room
 }
 
 // table is synced at most once in a batch, by whichever message gets to it first.
@@ -37,8 +29,8 @@ type table struct {
 	result syncResult
 }
 
-func newTables(messages []event.Message) tables {
-	all := tables{byURL: map[string]*table{}, pool: lake.NewPool(maxTables, maxFullTables)}
+func newTables(room *Room, messages []event.Message) tables {
+	all := tables{byURL: map[string]*table{}, Room: room}
 	for _, message := range messages {
 		for _, task := range message.Tasks {
 			if task.Kind == event.Sync {

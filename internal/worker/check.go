@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/deltasync/deltasync/internal/lake"
@@ -16,14 +16,14 @@ import (
 )
 
 const (
-	// checkDelay lets a sweep's syncs end first, so that the check counts what they could not mend.
-	checkDelay = 5 * time.Minute
+	// CheckDelay lets a sweep's syncs end first, so that the check counts what they could not mend.
+	CheckDelay = 5 * time.Minute
 	// maxProblemLines bounds the log of a lake in which everything is wrong.
 	maxProblemLines = 100
 )
 
 var errCheckTooLong = errors.New("the check needs more than one invocation; " +
-	"give the function more memory, which adds CPU, or divide the lake among several stacks")
+	"give it more CPU (in Lambda, more memory), or divide the lake among several stacks or processes")
 
 // check reports what `status --recursive --check` would. An unhealthy table is no failure of the task.
 func (in *invocation) check(task event.Task) error {
@@ -41,10 +41,10 @@ func (in *invocation) check(task event.Task) error {
 	report, err := checkLake(in.syncCtx, l, task)
 	switch {
 	case err == nil:
-		partial := l.Folder != "" && strings.HasPrefix(task.URL, l.Folder+"/")
+		partial := len(l.Folders) > 0 && !slices.Contains(l.Folders, task.URL)
 		in.report.health(task.URL, report, time.Since(started), partial)
 		return nil
-	case in.syncCtx.Err() != nil && started.After(in.halfTime):
+	case in.report.stopped(), in.syncCtx.Err() != nil && started.After(in.halfTime):
 		return fmt.Errorf("%s: %w", task.URL, sync.ErrUnfinished)
 	case in.syncCtx.Err() != nil:
 		err = fmt.Errorf("%s: %w", task.URL, errCheckTooLong)
@@ -87,9 +87,9 @@ func (r reporter) health(folder string, report *health.Report, took time.Duratio
 			measured = append(measured, metrics.TablesThatAre(string(cause), tables))
 		}
 	}
-	counts := metrics.Attr(r.function, measured...)
-	if partial {
-		counts = slog.GroupAttrs("", metrics.Fields(measured...)...)
+	counts := metrics.Fields(measured...)
+	if !partial {
+		counts = r.meter.Set(folder, measured...)
 	}
 	r.log.LogAttrs(context.Background(), slog.LevelInfo, "check",
 		slog.String("location", folder), slog.Int("tables", totals.Tables),

@@ -1,80 +1,98 @@
-// Package worker does tasks: it syncs, sweeps, checks and keeps up tables, logs each result, and has a queue bring
-// back what is left.
+// Package worker does tasks, for the Lambda and for `deltasync serve`: it syncs, sweeps, checks and
+// keeps up tables, logs each result, and has a queue bring back what is left.
 //
-// A commit goes from Invoke in handler.go to syncTask in table.go, and from there to sync.Syncer.Sync.
+// A commit goes from Work in handler.go to syncTask in table.go, and from there to sync.Syncer.Sync.
 package worker
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	gosync "sync"
 	"time"
 
-	"github.com/aws/aws-lambda-go/events"
-
-	"github.com/deltasync/deltasync/internal/aws/awsconfig"
 	"github.com/deltasync/deltasync/internal/lake"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/connect"
 	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/internal/worker/event"
+	"github.com/deltasync/deltasync/internal/worker/metrics"
 	"github.com/deltasync/deltasync/internal/worker/queue"
 	"github.com/deltasync/deltasync/sync"
 	"github.com/deltasync/deltasync/sync/plan"
 )
 
-// sweepURLVariable names the folder of the scheduled sweep, which no commit's event does.
-const sweepURLVariable = "DELTASYNC_SWEEP_URL"
+// MaxInvocation is the time for a batch whose context has no deadline. Longer work goes on in another.
+const MaxInvocation = 15 * time.Minute
 
 var errOverdue = errors.New("the work did not stop in time; " +
-	"if this recurs, give the function more memory or a longer timeout")
+	"if this recurs, give it more memory or, in Lambda, a longer timeout")
 
-// messageQueue is the queue that a message came from.
-type messageQueue interface {
+// Queue is the queue that a message came from.
+type Queue interface {
 	Redeliver(ctx context.Context, r queue.Receipt, delay time.Duration) error
 	Send(ctx context.Context, queue string, bodies []string, delay time.Duration) error
 }
 
-// Handler outlives its invocations, and with it the clients and the configuration.
-type Handler struct {
-	duty   duty
-	sync   func(ctx context.Context, table string, job config.Job) (*plan.Plan, error)
-	syncer func(table string, access config.Access) *sync.Syncer
-	store  config.Opener
-	queue  messageQueue
-	getenv func(string) string
-	log    *slog.Logger
-	cache  config.Cache
+// Options describe a Handler.
+type Options struct {
+	// Upkeep has it do upkeep, in place of syncs and checks.
+	Upkeep    bool
+	Connector *connect.Connector
+	Queue     Queue
+	// Getenv gives the settings, and Rules keeps what was read by them.
+	Getenv func(string) string
+	Rules  *config.Cache
+	// Folders returns those that a schedule sweeps.
+	Folders func(*config.Config) []string
+	// CheckDelay, if set, is how long after a sweep its check comes.
+	CheckDelay time.Duration
+	Log        *slog.Logger
+	Meter      metrics.Meter
 }
 
-// NewHandler returns the function that the variables describe.
-func NewHandler(getenv func(string) string, log *slog.Logger) *Handler {
-	onRetry := func(message string) { log.Warn("retrying", "error", message) }
-	connector := connect.New(awsconfig.Options{OnRetry: onRetry})
+// Handler outlives its invocations, and with it the clients and the configuration. It is safe for concurrent use.
+type Handler struct {
+	duty       duty
+	sync       func(ctx context.Context, table string, job config.Job) (*plan.Plan, error)
+	syncer     func(table string, access config.Access) *sync.Syncer
+	store      config.Opener
+	queue      Queue
+	getenv     func(string) string
+	cache      *config.Cache
+	folders    func(*config.Config) []string
+	checkDelay time.Duration
+	log        *slog.Logger
+	meter      metrics.Meter
+}
+
+// New does no I/O.
+func New(o Options) *Handler {
 	return &Handler{
-		duty: dutyOf(getenv("_HANDLER"), connector),
+		duty: dutyOf(o),
 		sync: func(ctx context.Context, table string, job config.Job) (*plan.Plan, error) {
-			return connector.Syncer(table, job.Access).Sync(ctx, table, job.Options)
+			return o.Connector.Syncer(table, job.Access).Sync(ctx, table, job.Options)
 		},
-		syncer: connector.Syncer,
-		store:  connector.StoreFor,
-		queue:  queue.New(connector.AWS),
-		getenv: getenv,
-		log:    log,
+		syncer:     o.Connector.Syncer,
+		store:      o.Connector.StoreFor,
+		queue:      o.Queue,
+		getenv:     o.Getenv,
+		cache:      o.Rules,
+		folders:    o.Folders,
+		checkDelay: cmp.Or(o.CheckDelay, CheckDelay),
+		log:        o.Log,
+		meter:      o.Meter,
 	}
 }
 
-// dutyOf goes by the function's Handler property, which a custom runtime is free to use.
-func dutyOf(name string, connector *connect.Connector) duty {
-	if name != "upkeep" {
+func dutyOf(o Options) duty {
+	if !o.Upkeep {
 		return syncDuty{}
 	}
 	return upkeepDuty{maintainer: func(table string, access config.Access) lake.Maintainer {
-		return connector.Maintainer(table, access)
+		return o.Connector.Maintainer(table, access)
 	}}
 }
 
@@ -92,22 +110,23 @@ type invocation struct {
 	tables   tables
 }
 
-// Invoke answers a batch from SQS with the messages that failed, and any other
-// event with an error if it did.
-func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
-	left := 15 * time.Minute
+// Work does a batch, and returns for each message an error unless it can be deleted.
+// If the context is cancelled, the tasks wind up, and what is left of them comes back later.
+func (h *Handler) Work(ctx context.Context, room *Room, batch event.Batch) []error {
+	left := MaxInvocation
 	if deadline, ok := ctx.Deadline(); ok {
 		left = time.Until(deadline)
 	}
 	margin := min(left/5, 10*time.Second)
-	ctx, cancel := context.WithTimeout(ctx, left-margin/4)
-	defer cancel()
+	taskCtx, stopTasks := context.WithTimeout(ctx, left-margin/4)
+	defer stopTasks()
 	syncCtx, stopSyncs := context.WithTimeout(ctx, left-margin)
 	defer stopSyncs()
-	waitCtx, stopWaiting := context.WithTimeout(ctx, left-margin/2)
+	retryCtx, stopRetries := context.WithTimeout(context.WithoutCancel(ctx), left-margin/4)
+	defer stopRetries()
+	waitCtx, stopWaiting := context.WithTimeout(retryCtx, left-margin/2)
 	defer stopWaiting()
 
-	batch := event.Parse(payload)
 	in := &invocation{
 		Handler:  h,
 		report:   h.reporter(ctx),
@@ -115,39 +134,42 @@ func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		waitCtx:  waitCtx,
 		halfTime: time.Now().Add(left / 2),
 		queued:   batch.Queued,
-		tables:   newTables(batch.Messages),
+		tables:   newTables(room, batch.Messages),
 	}
-	in.lake = gosync.OnceValues(in.recentLake)
+	in.lake = gosync.OnceValues(func() (*lake.Lake, error) { return h.recentLake(syncCtx, in.report) })
 
 	errs := make([]error, len(batch.Messages))
 	var group gosync.WaitGroup
 	for i, message := range batch.Messages {
 		group.Go(func() {
-			undone := in.runTasks(ctx, message)
-			errs[i] = in.scheduleRetry(ctx, message, undone)
+			undone := in.runTasks(taskCtx, message)
+			errs[i] = in.scheduleRetry(retryCtx, message, undone)
 		})
 	}
 	group.Wait()
-	return reply(batch, errs)
+	return errs
 }
 
-// recentLake goes by the last good configuration while the file is broken, and reports that as a failure.
-func (in *invocation) recentLake() (*lake.Lake, error) {
-	rules, err := in.cache.Read(in.syncCtx, in.store, in.getenv)
+// Lake goes by the last good configuration while the file is broken, and reports that as a failure.
+func (h *Handler) Lake(ctx context.Context) (*lake.Lake, error) {
+	return h.recentLake(ctx, h.reporter(ctx))
+}
+
+func (h *Handler) recentLake(ctx context.Context, report reporter) (*lake.Lake, error) {
+	rules, err := h.cache.Read(ctx, h.store, h.getenv)
 	if err != nil {
-		in.report.failure("bad configuration", err)
+		report.failure("bad configuration", err)
 	}
 	if rules == nil {
 		return nil, err
 	}
-	return in.lakeUnder(rules), nil
+	return h.lakeUnder(rules, report), nil
 }
 
-func (in *invocation) lakeUnder(rules *config.Config) *lake.Lake {
+func (h *Handler) lakeUnder(rules *config.Config, report reporter) *lake.Lake {
 	return &lake.Lake{
-		Rules: rules, Store: in.store, Syncer: in.syncer,
-		Folder:    strings.TrimSuffix(in.getenv(sweepURLVariable), "/"),
-		OnFailure: func(what, url string, err error) { in.report.failure(what, err, slog.String("location", url)) },
+		Rules: rules, Store: h.store, Syncer: h.syncer, Folders: h.folders(rules),
+		OnFailure: func(what, url string, err error) { report.failure(what, err, slog.String("location", url)) },
 	}
 }
 
@@ -172,6 +194,9 @@ func (in *invocation) runTasks(ctx context.Context, message event.Message) undon
 
 	undone := undoneWork{failure: message.Err}
 	for i, task := range message.Tasks {
+		if errs[i] != nil && in.report.stopped() {
+			errs[i] = fmt.Errorf("%s: %w", task.URL, sync.ErrUnfinished)
+		}
 		undone.add(task, errs[i])
 	}
 	return undone
@@ -199,19 +224,4 @@ func (in *invocation) await(url string, work func() error) error {
 		in.report.failure("overdue", errOverdue, slog.String("location", url))
 		return fmt.Errorf("%s: %w", url, errOverdue)
 	}
-}
-
-// reply takes the error of each message of the batch.
-func reply(batch event.Batch, errs []error) ([]byte, error) {
-	failures := []events.SQSBatchItemFailure{}
-	for i, err := range errs {
-		if err == nil {
-			continue
-		}
-		if !batch.Queued {
-			return nil, err
-		}
-		failures = append(failures, events.SQSBatchItemFailure{ItemIdentifier: batch.Messages[i].ID})
-	}
-	return json.Marshal(events.SQSEventResponse{BatchItemFailures: failures})
 }

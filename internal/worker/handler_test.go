@@ -23,6 +23,7 @@ import (
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
 	"github.com/deltasync/deltasync/internal/testkit/memstore"
 	"github.com/deltasync/deltasync/internal/worker/event"
+	"github.com/deltasync/deltasync/internal/worker/metrics"
 	"github.com/deltasync/deltasync/internal/worker/queue"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
@@ -96,7 +97,9 @@ func bubble(t *testing.T, test func(*testing.T, *rig)) {
 			store:  func(string, config.Access) storage.Store { return r.objects },
 			syncer: func(string, config.Access) *sync.Syncer { return &sync.Syncer{Store: r.objects} },
 			getenv: func(name string) string { return r.env[name] },
+			cache:  &config.Cache{}, meter: metrics.CloudWatch{Function: "deltasync"},
 		}
+		r.folders = func(*config.Config) []string { return sweptFolders(r.getenv) }
 		test(t, r)
 	})
 }
@@ -352,7 +355,7 @@ func TestDirectEventFailsWithAnError(t *testing.T) {
 
 func TestMetricsHaveNoDimensionOfATable(t *testing.T) {
 	bubble(t, func(t *testing.T, r *rig) {
-		r.env["AWS_LAMBDA_FUNCTION_NAME"] = "f"
+		r.meter = NewHandler(func(name string) string { return map[string]string{"AWS_LAMBDA_FUNCTION_NAME": "f"}[name] }, r.log).meter
 		invoke(t, r.Handler, eventtest.Batch(commit("t", 7)))
 		l := parseLog(t, r.output.String())[0]
 		if l.Lag != 2 || l.Duration != 1000 || l.FunctionName != "f" || l.AWS.Timestamp != time.Now().UnixMilli() {

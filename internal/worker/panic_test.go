@@ -72,7 +72,7 @@ func TestPanicOutsideASyncFailsOnlyTheMessagesThatMeetIt(t *testing.T) {
 		r.store = func(string, config.Access) storage.Store { panic("oh") }
 		expect(t, "failed in a sweep", invoke(t, r.Handler, eventtest.Batch(sweepLake, commit("good", 7))), "0")
 
-		r.env["DELTASYNC_CONFIG"], r.cache = "s3://ops/c.yaml", config.Cache{}
+		r.env["DELTASYNC_CONFIG"], r.cache = "s3://ops/c.yaml", &config.Cache{}
 		batch := eventtest.Batch(commit("t", 7), commit("t", 7), eventtest.TestEvent)
 		expect(t, "failed in the configuration", invoke(t, r.Handler, batch), "0", "1")
 	})

@@ -1,14 +1,11 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"time"
-
-	"github.com/aws/aws-lambda-go/lambdacontext"
 
 	"github.com/deltasync/deltasync/internal/lake"
 	"github.com/deltasync/deltasync/internal/lake/config"
@@ -22,21 +19,32 @@ const eventOverdue = 10 * time.Minute
 
 // reporter writes the log lines that carry metrics.
 type reporter struct {
-	log      *slog.Logger
-	function string
+	log   *slog.Logger
+	meter metrics.Meter
+	// stopped reports whether the work was called off. What goes wrong from then on is no failure.
+	stopped func() bool
 }
 
 func (h *Handler) reporter(ctx context.Context) reporter {
-	r := reporter{log: h.log, function: cmp.Or(h.getenv("AWS_LAMBDA_FUNCTION_NAME"), "deltasync")}
-	if invoked, ok := lambdacontext.FromContext(ctx); ok {
-		r.log = r.log.With("requestId", invoked.AwsRequestID)
-	}
-	return r
+	return reporter{h.log, h.meter, func() bool { return errors.Is(ctx.Err(), context.Canceled) }}
+}
+
+// LogRetries returns a function for awsconfig.Options.OnRetry.
+func LogRetries(log *slog.Logger) func(message string) {
+	return func(message string) { log.Warn("retrying", "error", message) }
+}
+
+// Failure reports something that went wrong outside a task, unless the context was cancelled.
+func (h *Handler) Failure(ctx context.Context, message string, err error, attrs ...slog.Attr) {
+	h.reporter(ctx).failure(message, err, attrs...)
 }
 
 // failure reports something that went wrong outside a sync.
 func (r reporter) failure(message string, err error, attrs ...slog.Attr) {
-	attrs = append(attrs, slog.String("error", err.Error()), metrics.Attr(r.function, metrics.Failures(true)))
+	if r.stopped() {
+		return
+	}
+	attrs = append(attrs, slog.String("error", err.Error()), r.meter.Add(metrics.Failures(true)))
 	r.log.LogAttrs(context.Background(), slog.LevelError, message, attrs...)
 }
 
@@ -89,6 +97,9 @@ type result struct {
 
 func (r reporter) result(message string, of result, more []slog.Attr, measured []metrics.Metric) {
 	o := of.outcome
+	if o == lake.Failed && r.stopped() {
+		o = lake.Unfinished
+	}
 	attrs := append([]slog.Attr{slog.String("location", of.url), slog.String("outcome", string(o))}, more...)
 	if of.err != nil {
 		attrs = append(attrs, slog.String("error", of.err.Error()))
@@ -103,7 +114,7 @@ func (r reporter) result(message string, of result, more []slog.Attr, measured [
 	always := []metrics.Metric{
 		metrics.Duration(of.took), metrics.Refusals(o == lake.Refused), metrics.Failures(o == lake.Failed),
 	}
-	attrs = append(attrs, metrics.Attr(r.function, append(always, measured...)...))
+	attrs = append(attrs, r.meter.Add(append(always, measured...)...))
 	r.log.LogAttrs(context.Background(), level, message, attrs...)
 }
 

@@ -29,7 +29,7 @@ const (
 )
 
 var errTooOld = errors.New("the task has been handed on for a day without finishing; " +
-	"run it with the CLI, or give the function a longer timeout")
+	"run it with the CLI, or give it more CPU or, in Lambda, a longer timeout")
 
 // undoneWork is what is left of a message after an invocation's work on it.
 type undoneWork struct {

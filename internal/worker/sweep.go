@@ -34,7 +34,7 @@ func (in *invocation) sweep(ctx context.Context, queueARN string, task event.Tas
 	}
 	started := time.Now()
 	s := &sweeper{invocation: in, rules: l.Rules, task: task, queueARN: queueARN}
-	deadline, _ := in.syncCtx.Deadline() // Invoke always sets one.
+	deadline, _ := in.syncCtx.Deadline() // Work always sets one.
 	swept, err := l.Sweep(ctx, deadline, task.Sweep(), func(url string) error { return s.add(ctx, url) })
 	next := swept.Next
 	if err == nil {
@@ -87,7 +87,7 @@ func (s *sweeper) flush(ctx context.Context) error {
 	if !s.queued {
 		message := event.Message{Tasks: tasks}
 		batch := *s.invocation
-		batch.tables = newTables([]event.Message{message})
+		batch.tables = newTables(s.tables.Room, []event.Message{message})
 		undone := batch.runTasks(ctx, message)
 		s.undone.failure = cmp.Or(s.undone.failure, undone.failure)
 		s.undone.postponedBy = cmp.Or(s.undone.postponedBy, undone.postponedBy)
@@ -105,5 +105,5 @@ func (s *sweeper) thenCheck(ctx context.Context) error {
 	if !s.queued {
 		return s.duty.run(ctx, s.invocation, "", task)
 	}
-	return s.queue.Send(ctx, s.queueARN, []string{task.Body()}, checkDelay)
+	return s.queue.Send(ctx, s.queueARN, []string{task.Body()}, s.checkDelay)
 }

@@ -61,6 +61,11 @@ func (in *invocation) syncTable(t *table) syncResult {
 		in.report.failure("bad configuration", err, slog.String("location", t.url))
 		return syncResult{err: err}
 	}
+	leave, err := in.tables.enter(in.syncCtx, t.url, in.leaseWait())
+	if err != nil {
+		return syncResult{err: fmt.Errorf("%s: %w", t.url, err)}
+	}
+	defer leave()
 	result := syncResult{err: fmt.Errorf("%s: %w", t.url, sync.ErrUnfinished)} // Unless it gets a place in time.
 	err = in.tables.pool.Go(in.syncCtx, func() error {
 		result = in.syncJobs(l, t, resolved)
@@ -99,7 +104,12 @@ func (in *invocation) syncTarget(t *table, job config.Job) (*plan.Plan, error) {
 	job.Options.Full = t.full
 	job.Options.Covering = t.covering
 	job.Options.Wait = in.leaseWait()
-	job.Options.BeforeFull = turn.Take
+	job.Options.BeforeFull = func(ctx context.Context) (err error) {
+		if !turn.Held {
+			in.tables.pool.Aside(func() { err = turn.Take(ctx) }) // Commits pass those that wait for memory.
+		}
+		return err
+	}
 
 	started := time.Now()
 	planned, err := in.syncOrRecover(t.url, job)
@@ -126,6 +136,6 @@ func (in *invocation) leaseWait() time.Duration {
 	if in.queued {
 		wait = queuedWait
 	}
-	deadline, _ := in.syncCtx.Deadline() // Invoke always sets one.
+	deadline, _ := in.syncCtx.Deadline() // Work always sets one.
 	return min(wait, time.Until(deadline)/2)
 }

@@ -250,7 +250,7 @@ func TestOnlyAnExplicitFalseEndsCopies(t *testing.T) {
 	d.deliver(t, commit("vectors", 4))
 	for _, materialize := range []string{"", "false"} {
 		maps.Copy(env, newStack(t, map[string]string{"Bucket": "lake", "Materialize": materialize}).environment())
-		d.handler.cache = config.Cache{}
+		d.handler.cache = &config.Cache{}
 		d.deliver(t, commit("vectors", 4))
 	}
 	expect(t, "outcomes", d.outcomes(t), "synced ", "unchanged ", "refused deletion vectors")

@@ -64,7 +64,7 @@ func (d upkeepDuty) runPiece(in *invocation, task event.Task) (*event.Task, erro
 	started := time.Now()
 	did, err := keeper.Run(in.syncCtx, stage.Step)
 	outOfTime := errors.Is(err, sync.ErrUnfinished) || err != nil && in.syncCtx.Err() != nil
-	if outOfTime && !did.MayHaveAdvanced(err) && in.queued {
+	if outOfTime && !did.MayHaveAdvanced(err) && in.queued && !in.report.stopped() {
 		err = tooLarge(task)
 	}
 	outcome := did.Outcome(err)
@@ -87,12 +87,12 @@ func (d upkeepDuty) keeper(in *invocation, url string) (lake.Keeper, error) {
 	if err != nil {
 		return lake.Keeper{}, err
 	}
-	l := in.lakeUnder(rules)
+	l := in.lakeUnder(rules, in.report)
 	t := l.Resolve(lake.At(url))
 	if t.Err != nil {
 		return lake.Keeper{}, t.Err
 	}
-	return lake.Keeper{Table: t, Maintainer: d.maintainer(url, t.Jobs[0].Access), Neighbours: l.Neighbours(nil)}, nil
+	return lake.Keeper{Table: t, Maintainer: d.maintainer(url, t.UpkeepAccess()), Neighbours: l.Neighbours(nil)}, nil
 }
 
 // tooLarge is a refusal and no failure, since each retry would use up another whole invocation.
@@ -100,7 +100,7 @@ func tooLarge(task event.Task) error {
 	return fmt.Errorf("%s: %w", task.URL, &sync.Refusal{
 		Cause:   "too large",
 		Reason:  fmt.Sprintf("a whole invocation was too short for any part of its %s", task.Step),
-		Remedy:  fmt.Sprintf("raise UpkeepMemorySize, which adds CPU, or run `deltasync %s` by hand", task.Step),
+		Remedy:  fmt.Sprintf("give it more CPU (raise UpkeepMemorySize in a stack), or run `deltasync %s`", task.Step),
 		Version: plan.NoVersion,
 	})
 }

@@ -93,6 +93,11 @@ var upkeepOptions = []upkeepOption{
 // minTargetSize keeps a schedule from making tiny files every day.
 const minTargetSize = 1 << 20
 
+// HasUpkeep reports whether any rule asks for upkeep.
+func (c *Config) HasUpkeep() bool {
+	return slices.ContainsFunc(c.rules, func(r rule) bool { return len(r.upkeep.Steps) > 0 })
+}
+
 func stepNames() []string {
 	var names []string
 	for _, step := range Steps {

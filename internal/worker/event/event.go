@@ -1,4 +1,4 @@
-// Package event reads what the Lambda is invoked with: S3 notifications and
+// Package event reads what a worker is given: S3 notifications and
 // EventBridge events, bare or inside SNS and SQS, and deltasync's own tasks.
 package event
 
@@ -72,12 +72,17 @@ func Parse(payload []byte) Batch {
 	}
 	batch := Batch{Queued: true, Messages: make([]Message, len(e.Records))}
 	for i, r := range e.Records {
-		m := &batch.Messages[i]
-		m.Receipt = queue.Receipt{Queue: r.EventSourceARN, ID: r.MessageID, Handle: r.ReceiptHandle}
-		m.Receives, _ = strconv.Atoi(r.Attributes.ApproximateReceiveCount) // Hand-written events have none.
-		m.Tasks, m.Err = parseBody([]byte(r.Body), maxEnvelopes)
+		receipt := queue.Receipt{Queue: r.EventSourceARN, ID: r.MessageID, Handle: r.ReceiptHandle}
+		receipt.Receives, _ = strconv.Atoi(r.Attributes.ApproximateReceiveCount) // Hand-written events have none.
+		batch.Messages[i] = ParseMessage(receipt, r.Body)
 	}
 	return batch
+}
+
+// ParseMessage reads a message from SQS.
+func ParseMessage(receipt queue.Receipt, body string) Message {
+	tasks, err := parseBody([]byte(body), maxEnvelopes)
+	return Message{receipt, tasks, err}
 }
 
 // parseBody may return both tasks and an error, if only some records are bad.

@@ -1,5 +1,4 @@
-// Package metrics makes a JSON log line carry CloudWatch metrics, in the
-// embedded metric format. That costs no request.
+// Package metrics defines what a worker measures, whatever publishes that.
 package metrics
 
 import (
@@ -8,12 +7,16 @@ import (
 	"time"
 )
 
-const (
-	// Namespace holds all of our metrics.
-	Namespace = "deltasync"
-	// Dimension is the only one, since each of its values is a billed series.
-	Dimension = "FunctionName"
-)
+// Namespace holds all of our metrics.
+const Namespace = "deltasync"
+
+// Meter publishes measurements. It returns the fields for the line of log that they belong to.
+type Meter interface {
+	// Add takes what some work did, and how long that took.
+	Add(metrics ...Metric) slog.Attr
+	// Set takes the state of the tables under a folder, in place of all that was known of it.
+	Set(folder string, metrics ...Metric) slog.Attr
+}
 
 // Metric is one measurement.
 type Metric struct {
@@ -73,31 +76,11 @@ func count(name string, happened bool) Metric {
 	return Metric{name, "Count", 0}
 }
 
-type metadata struct {
-	Timestamp         int64       `json:"Timestamp"`
-	CloudWatchMetrics []directive `json:"CloudWatchMetrics"`
-}
-
-type directive struct {
-	Namespace  string     `json:"Namespace"`
-	Dimensions [][]string `json:"Dimensions"`
-	Metrics    []Metric   `json:"Metrics"`
-}
-
-// Fields returns the values alone, which CloudWatch takes for no metrics.
-func Fields(metrics ...Metric) []slog.Attr {
+// Fields returns the values alone, as fields of a line of log.
+func Fields(metrics ...Metric) slog.Attr {
 	var attrs []slog.Attr
 	for _, m := range metrics {
 		attrs = append(attrs, slog.Float64(m.Name, m.Value))
 	}
-	return attrs
-}
-
-// Attr returns the top-level fields that publish metrics for a function.
-func Attr(function string, metrics ...Metric) slog.Attr {
-	attrs := append(Fields(metrics...), slog.String(Dimension, function), slog.Any("_aws", metadata{
-		Timestamp:         time.Now().UnixMilli(),
-		CloudWatchMetrics: []directive{{Namespace: Namespace, Dimensions: [][]string{{Dimension}}, Metrics: metrics}},
-	}))
 	return slog.GroupAttrs("", attrs...)
 }
