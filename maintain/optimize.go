@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/deltasync/deltasync/internal/table/share"
 	"github.com/deltasync/deltasync/internal/upkeep/features"
 	"github.com/deltasync/deltasync/internal/upkeep/optimize"
 	"github.com/deltasync/deltasync/internal/upkeep/optimize/where"
@@ -33,6 +34,11 @@ type OptimizeOptions struct {
 	// DryRun reads the log and the files' footers, and writes nothing.
 	DryRun   bool
 	Progress func(plan.Progress)
+
+	// Spread lets Optimize leave its work to calls of OptimizeShare, and return a *plan.Underway.
+	Spread plan.Spread
+	// Continues says that an earlier call was unfinished, and may have spread its work.
+	Continues bool
 }
 
 // SkippedFile is a data file that was left as it is.
@@ -102,31 +108,43 @@ func CheckZOrderBy(columns string) error {
 // context's deadline it commits what it has merged, and returns both the result and
 // sync.ErrUnfinished. Calls that run at once share one budget of memory.
 func (m *Maintainer) Optimize(ctx context.Context, table string, o OptimizeOptions) (*OptimizeResult, error) {
-	return forTable(table, func(root string) (result *OptimizeResult, err error) {
-		if o.TargetSize < 0 {
-			return nil, invalid("a target size cannot be negative")
+	return forTable(table, func(root string) (*OptimizeResult, error) {
+		if o.Spread.Workers > 1 && !o.DryRun {
+			return m.optimizeOrSpread(ctx, root, o)
 		}
-		if err := CheckWhere(o.Where); err != nil {
-			return nil, err
-		}
-		for range maxPlans {
-			result, err = m.optimize(ctx, root, o)
-			if !errors.Is(err, ErrConflict) {
-				break
-			}
-		}
-		return result, err
+		return m.optimizeUntilCommitted(ctx, root, o, division{})
 	})
 }
 
-func (m *Maintainer) optimize(ctx context.Context, root string, o OptimizeOptions) (*OptimizeResult, error) {
+func (m *Maintainer) optimizeUntilCommitted(
+	ctx context.Context, root string, o OptimizeOptions, d division,
+) (result *OptimizeResult, err error) {
+	if o.TargetSize < 0 {
+		return nil, invalid("a target size cannot be negative")
+	}
+	if err := CheckWhere(o.Where); err != nil {
+		return nil, err
+	}
+	for range maxPlans {
+		result, err = m.optimize(ctx, root, o, d)
+		if !errors.Is(err, ErrConflict) {
+			break
+		}
+	}
+	return result, err
+}
+
+func (m *Maintainer) optimize(
+	ctx context.Context, root string, o OptimizeOptions, d division,
+) (*OptimizeResult, error) {
 	t, err := m.open(ctx, root, features.Optimize, o.DryRun, o.Progress)
 	if err != nil {
 		return nil, err
 	}
 	done, err := optimize.Run(ctx, t, optimize.Options{
 		TargetSize: o.TargetSize, Where: o.Where, WritersStopped: o.WritersStopped, DryRun: o.DryRun,
-		ZOrderBy: o.ZOrderBy,
+		ZOrderBy: o.ZOrderBy, Share: d.share,
+		Before: func(work share.Load) error { return d.spreadAhead(ctx, t.State.Version, work) },
 	})
 	if errors.Is(err, optimize.ErrFilter) || errors.Is(err, optimize.ErrKeys) {
 		return nil, invalid("%v", err)
@@ -144,9 +162,19 @@ func (m *Maintainer) optimize(ctx context.Context, root string, o OptimizeOption
 	for _, skipped := range done.Skipped {
 		r.Skipped = append(r.Skipped, SkippedFile(skipped))
 	}
+	var underway error
 	if r.Committed != nil {
+		underway = d.spreadBehind(ctx, *r.Committed, done)
+	}
+	if d.isToFollow(r) {
 		published, warnings := m.follow(ctx, root, o.Progress)
 		r.Published, r.Warnings = published, append(r.Warnings, warnings...)
+	}
+	if isUnderway(underway) {
+		return r, underway
+	}
+	if underway != nil {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the rest could not be spread: %v", underway))
 	}
 	if done.OutOfTime {
 		return r, fmt.Errorf("%d files remain: %w", r.Remaining, sync.ErrUnfinished)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/share"
 	"github.com/deltasync/deltasync/internal/upkeep"
 	"github.com/deltasync/deltasync/internal/upkeep/features"
 	"github.com/deltasync/deltasync/sync/plan"
@@ -73,7 +74,7 @@ func Write(ctx context.Context, t *upkeep.Table, c *Change, o Options) (int64, e
 		}
 	}
 	w := &writer{Table: t, store: store, change: c, options: o, timed: timed, rowIDs: ids, newest: t.State.Mark}
-	for range maxAttempts {
+	for try := 0; try < maxAttempts+min(w.ownCommits, share.MaxCount); try++ {
 		won, err := w.attempt(ctx)
 		if err != nil {
 			return 0, err
@@ -99,6 +100,8 @@ type writer struct {
 	rowIDs *rowIDs
 	// newest is the last version that the change has been held against.
 	newest deltalog.Mark
+	// ownCommits counts those since that are deltasync's. Each may be another share's, which commits only once.
+	ownCommits int
 }
 
 func (w *writer) attempt(ctx context.Context) (won bool, err error) {
@@ -145,6 +148,9 @@ func (w *writer) catchUp(ctx context.Context) error {
 	for theirs, err := range w.Log.ReadCommits(ctx, tail.Commits) {
 		if err != nil {
 			return err
+		}
+		if theirs.Info.EngineInfo == engine {
+			w.ownCommits++
 		}
 		err = w.resolve(ctx, theirs)
 		if err != nil {

@@ -19,6 +19,8 @@ type goal interface {
 	permits(a *deltalog.Add) error
 	// sortKeys get statistics whatever the table's properties say.
 	sortKeys() []key
+	// grain is the least bytes of a partition that are worth a share, and the cost of a byte against a plain merge.
+	grain() (stretch, cost int64)
 	// writer returns what writes the bins, or pretends to.
 	writer(m *merger, o Options) binWriter
 	// parameters are those of the commit, as Spark names them.

@@ -49,7 +49,7 @@ func clusteringOf(t *upkeep.Table) (*order, error) {
 		if len(keys) == 0 {
 			break
 		}
-		return &order{keys, form.marking(keys)}, nil
+		return &order{keys: keys, marking: form.marking(keys)}, nil
 	}
 	return nil, nil
 }
@@ -77,7 +77,10 @@ type liquid struct {
 }
 
 func newLiquid(keys []key) marking {
-	return &liquid{names: spellKeys(keys, logicalName), cube: uuid.NewString(), cubeBytes: map[string]int64{}}
+	names := spellKeys(keys, logicalName)
+	// The first cube is named after its keys, so that runs which start it side by side make one.
+	first := uuid.NewSHA1(uuid.Nil, []byte(jsonList(names))).String()
+	return &liquid{names: names, cube: first, cubeBytes: map[string]int64{}}
 }
 
 // stateOf follows Spark in leaving files as they are when the table's keys change.

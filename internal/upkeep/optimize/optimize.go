@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/internal/parquet"
+	"github.com/deltasync/deltasync/internal/table/share"
 	"github.com/deltasync/deltasync/internal/upkeep"
 	"github.com/deltasync/deltasync/internal/upkeep/commit"
 	"github.com/deltasync/deltasync/sync/plan"
@@ -24,6 +25,10 @@ type Options struct {
 	TargetSize             int64
 	Where, ZOrderBy        string
 	WritersStopped, DryRun bool
+	// Share, if set, has the run take only the files of that share.
+	Share share.Share
+	// Before, if set, sees the work before any of it is done. Its error ends the run.
+	Before func(share.Load) error
 
 	// maxFiles, unless it is zero, replaces the limit of a commit.
 	maxFiles int
@@ -42,6 +47,9 @@ type Result struct {
 	Remaining      int
 	// OutOfTime says that the context's deadline is why some remain.
 	OutOfTime bool
+	// Done is the bytes of load that the run got through, and Left is that of the files which remain.
+	Done      int64
+	Left      share.Load
 	Skipped   []SkippedFile
 	Committed *int64
 	Warnings  []string
@@ -77,6 +85,12 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.Before != nil {
+		work, _ := plan.load()
+		if err := o.Before(work); err != nil {
+			return nil, err
+		}
+	}
 	r := &run{Table: t, plan: plan, design: d, writer: plan.goal.writer(m, o), stage: "rewriting files"}
 	if o.DryRun {
 		r.stage = "reading footers"
@@ -109,6 +123,7 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 	}
 	result.count(c.bins)
 	result.Remaining, result.OutOfTime = plan.postponed+r.unfinished+c.voided, r.unfinished > 0
+	result.Done, result.Left = plan.divideLoad(plan.postponed + r.unfinished)
 	result.Skipped = append(result.Skipped, r.skipped...)
 	slices.SortFunc(result.Skipped, func(a, b SkippedFile) int { return strings.Compare(a.Path, b.Path) })
 	return result, nil

@@ -26,6 +26,8 @@ const (
 // order is the goal of having every file sorted by some keys, and without a deletion vector.
 type order struct {
 	keys []key
+	// target is the size of a file.
+	target int64
 	marking
 }
 
@@ -59,6 +61,7 @@ func goalOf(t *upkeep.Table, o Options, target int64) (goal, error) {
 		return nil, fmt.Errorf("%w: the table is clustered by %.300s; name none, and it is sorted by those",
 			ErrKeys, jsonList(spellKeys(own.keys, logicalName)))
 	case own != nil:
+		own.target = target
 		return own, nil
 	case o.ZOrderBy == "":
 		return compaction{target}, nil
@@ -71,7 +74,7 @@ func goalOf(t *upkeep.Table, o Options, target int64) (goal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrKeys, err)
 	}
-	return &order{keys, newZOrder(keys)}, nil
+	return &order{keys, target, newZOrder(keys)}, nil
 }
 
 func jsonList(items []string) string {
@@ -108,7 +111,7 @@ func (o *order) addCompanions(ctx context.Context, c *chooser, found map[string]
 	for _, files := range found {
 		room -= len(files)
 	}
-	pieces, err := o.smallPieces(ctx, c.State, found, room)
+	pieces, err := o.smallPieces(ctx, c, found, room)
 	for partition, byName := range pieces {
 		bytes := int64(bytesOf(found[partition]))
 		bySize := func(a, b string) int {
@@ -127,17 +130,17 @@ func (o *order) addCompanions(ctx context.Context, c *chooser, found map[string]
 
 // smallPieces returns the pieces of the partitions that have candidates. It keeps at most so many files.
 func (o *order) smallPieces(
-	ctx context.Context, state *deltalog.State, found map[string][]*deltalog.Add, room int,
+	ctx context.Context, c *chooser, found map[string][]*deltalog.Add, room int,
 ) (map[string]map[string]piece, error) {
 	pieces := map[string]map[string]piece{}
-	return pieces, state.Replay(ctx, deltalog.Visitor{Add: func(a *deltalog.Add) error {
+	return pieces, c.State.Replay(ctx, deltalog.Visitor{Add: func(a *deltalog.Add) error {
 		is, name := o.stateOf(a)
 		if is != sorted || hasVector(a) {
 			return nil
 		}
 		o.note(a)
-		partition := partitionKey(a, state.Schema.Partition)
-		if found[partition] == nil {
+		partition := partitionKey(a, c.State.Schema.Partition)
+		if found[partition] == nil || !c.inShare(a) {
 			return nil
 		}
 		if pieces[partition] == nil {

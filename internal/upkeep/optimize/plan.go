@@ -39,7 +39,20 @@ type Plan struct {
 }
 
 // NewPlan reads nothing but the log.
-func NewPlan(ctx context.Context, t *upkeep.Table, o Options) (_ *Plan, err error) {
+func NewPlan(ctx context.Context, t *upkeep.Table, o Options) (*Plan, error) {
+	c, err := newChooser(t, o)
+	if err != nil {
+		return nil, err
+	}
+	t.Pace.Report("choosing files", 0, 0)
+	c.inShare, err = filesOfShare(ctx, t, o)
+	if err != nil {
+		return nil, err
+	}
+	return &c.Plan, c.choose(ctx)
+}
+
+func newChooser(t *upkeep.Table, o Options) (_ *chooser, err error) {
 	c := &chooser{Table: t, seed: maphash.MakeSeed(), limit: cmp.Or(o.maxFiles, maxFiles)}
 	c.TargetSize = o.TargetSize
 	if c.TargetSize == 0 {
@@ -59,14 +72,14 @@ func NewPlan(ctx context.Context, t *upkeep.Table, o Options) (_ *Plan, err erro
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrFilter, err)
 	}
-	t.Pace.Report("choosing files", 0, 0)
-	return &c.Plan, c.choose(ctx)
+	return c, nil
 }
 
 type chooser struct {
 	*upkeep.Table
 	Plan
 	matches func(values []string) bool
+	inShare func(*deltalog.Add) bool
 	limit   int
 	// seed hashes partitions for counting. Two that share a hash only share their room in a commit.
 	seed maphash.Seed
@@ -166,7 +179,7 @@ func (c *chooser) gather(
 		c.size = Size{c.size.Files + 1, c.size.Bytes + a.Size}
 		matched := c.matches(a.Partition)
 		anyMatched, anyLeftOut = anyMatched || matched, anyLeftOut || !matched
-		if !matched || !c.goal.wants(a) {
+		if !matched || !c.goal.wants(a) || !c.inShare(a) {
 			return nil
 		}
 		key := partitionKey(a, c.State.Schema.Partition)
