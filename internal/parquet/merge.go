@@ -74,6 +74,7 @@ func NewMerger(w io.Writer, schema *Node, codec format.CompressionCodec, buffers
 	for i, each := range l.leaves {
 		m.columns = append(m.columns, newMergedColumn(each, codec, outer[i], openPageBytes/len(l.leaves)))
 	}
+	buffers.lendPages(m.columns)
 	return m
 }
 
@@ -362,6 +363,7 @@ func (m *Merger) end(marks map[string]string) (*Summary, error) {
 	if err := m.out.writeFooter(&m.footer); err != nil {
 		return nil, err
 	}
+	m.buffers.keepPages(m.columns)
 	s := &Summary{Rows: m.footer.NumRows, Bytes: m.out.offset, Leaves: map[*Node]LeafSummary{}}
 	for _, c := range m.columns {
 		b := c.bounds

@@ -58,7 +58,7 @@ func newMergedColumn(l leaf, codec format.CompressionCodec, outerLevel int32, sh
 
 func (c *mergedColumn) startChunk() {
 	c.writer.reset(&c.pages, c.column, c.codec)
-	c.dictionary = dictionary{entries: values{width: c.column.width()}}
+	c.dictionary = dictionary{entryList: entryList{entries: values{width: c.column.width()}}}
 	c.indexed, c.rows = c.column.Type != format.Boolean, 0
 }
 
@@ -95,9 +95,7 @@ func (c *mergedColumn) mayDropDictionary() bool {
 // dropDictionary spells out the open page.
 func (c *mergedColumn) dropDictionary() {
 	p := &c.writer.page
-	for _, index := range p.indices {
-		p.values.add(c.dictionary.entry(index))
-	}
+	c.dictionary.appendTo(&p.values, p.indices)
 	c.writer.bounds.include(p.values)
 	p.encoding, p.indices = format.Plain, nil
 	c.indexed, c.dictionary = false, dictionary{}

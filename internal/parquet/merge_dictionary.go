@@ -2,21 +2,24 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
+	"slices"
 )
 
 // maxDictionaryBytes is what other writers allow, and so what readers expect.
 const maxDictionaryBytes = 1 << 20
 
-var dictionarySeed = maphash.MakeSeed()
+var (
+	dictionarySeed = maphash.MakeSeed()
+	integerSeed    = maphash.String(dictionarySeed, "integers")
+)
 
 // dictionary numbers distinct values in the order that they come. It probes a table
 // of its own, since a Go map would copy each key and take twice as long.
 type dictionary struct {
-	entries values
-	// ends holds where each entry ends in entries.data.
-	ends []uint32
+	entryList
 	// slots is a power of two long, and at most half full.
 	slots []dictionarySlot
 	// longBytes is the length of the long values that indices stand for, repeats included.
@@ -56,23 +59,69 @@ func (d *dictionary) heldBytes() int { return cap(d.entries.data) + 4*cap(d.ends
 // freeze frees what only indexOf needs.
 func (d *dictionary) freeze() { d.slots = nil }
 
-func (d *dictionary) entry(index int32) []byte {
-	if width := d.entries.width; width > 0 {
-		return d.entries.data[int(index)*width:][:width]
-	}
-	start := uint32(lengthBytes)
-	if index > 0 {
-		start += d.ends[index-1]
-	}
-	return d.entries.data[start:d.ends[index]]
+// lookups is the buffers with which values are looked up in a dictionary.
+type lookups struct {
+	values  [][]byte
+	hashes  []uint32
+	indices []int32
+	// touched keeps the compiler from dropping loads whose only use is to fill the cache.
+	touched byte
 }
 
-// indexOf adds the value if it is new.
-func (d *dictionary) indexOf(value []byte) int32 {
-	if 2*d.size() >= len(d.slots) {
-		d.grow()
+// lookupStep is how many values are sought together. Their slots and entries fit the nearest cache.
+const lookupStep = 128
+
+// lookUp sets the indices of the values, and adds those that are new.
+func (d *dictionary) lookUp(l *lookups) {
+	l.indices = l.indices[:0]
+	for step := range slices.Chunk(l.values, lookupStep) {
+		for 2*(d.size()+len(step)) >= len(d.slots) {
+			d.grow()
+		}
+		l.hashes = l.hashes[:0]
+		for _, value := range step {
+			l.hashes = append(l.hashes, hashOf(value))
+		}
+		l.touched += d.touch(l.hashes)
+		for i, value := range step {
+			l.indices = append(l.indices, d.indexOf(value, l.hashes[i]))
+		}
 	}
-	hash, mask := uint32(maphash.Bytes(dictionarySeed, value)), uint32(len(d.slots)-1)
+}
+
+func hashOf(value []byte) uint32 {
+	if len(value) != 8 {
+		return uint32(maphash.Bytes(dictionarySeed, value))
+	}
+	const odd = 0x9E3779B97F4A7C15
+	high, low := bits.Mul64(binary.LittleEndian.Uint64(value)^integerSeed, odd)
+	return uint32(high ^ low>>32)
+}
+
+// touch loads the slots and entries that the hashes lead to. In loops of their own, these misses of the cache overlap.
+func (d *dictionary) touch(hashes []uint32) (sum byte) {
+	if len(d.entries.data) < 32<<10 {
+		return 0
+	}
+	var places [lookupStep]uint32
+	for i, hash := range hashes {
+		places[i] = uint32(d.slots[hash&uint32(len(d.slots)-1)].number)
+	}
+	for i, number := range places[:len(hashes)] {
+		places[i] = number * uint32(d.entries.width)
+		if d.entries.width == 0 {
+			places[i] = d.ends[max(number, 1)-1]
+		}
+	}
+	for _, end := range places[:len(hashes)] {
+		sum += d.entries.data[max(end, 1)-1] + d.entries.data[max(end, 32)-32]
+	}
+	return sum
+}
+
+// indexOf needs a free slot.
+func (d *dictionary) indexOf(value []byte, hash uint32) int32 {
+	mask := uint32(len(d.slots) - 1)
 	at := hash & mask
 	for ; d.slots[at].number != 0; at = (at + 1) & mask {
 		if slot := d.slots[at]; slot.hash == hash && bytes.Equal(d.entry(slot.number-1), value) {

@@ -98,6 +98,9 @@ func (f *feed) relevel(b *batch) error {
 		fill(b.definition, f.levels[0])
 		return nil
 	}
+	if f.keepsLevels() {
+		return nil
+	}
 	var all int32
 	for i, level := range b.definition {
 		b.definition[i] = f.levels[level]
@@ -107,4 +110,13 @@ func (f *feed) relevel(b *batch) error {
 		return Unsupported("it has a null where none is allowed")
 	}
 	return nil
+}
+
+func (f *feed) keepsLevels() bool {
+	for level, merged := range f.levels {
+		if merged != int32(level) {
+			return false
+		}
+	}
+	return true
 }

@@ -101,7 +101,7 @@ func (w *mergeWorker) isHuge(b *batch) bool {
 	if b.encoding != dictionaryEncoding {
 		return len(b.values.data) >= hugeBytes
 	}
-	return !w.column.swelling && len(b.indices) == 1 && len(w.entries[b.indices[0]]) >= hugeBytes
+	return !w.column.swelling && len(b.indices) == 1 && len(w.source.entry(b.indices[0])) >= hugeBytes
 }
 
 // addHuge gives a batch a page of its own, which is written from where the values lie.

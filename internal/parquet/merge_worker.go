@@ -4,8 +4,6 @@ import (
 	"context"
 	"io"
 	"runtime"
-	"slices"
-	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -18,33 +16,6 @@ const (
 	spillBytes = 16 << 20
 )
 
-// MergeBuffers lets mergers reuse each other's buffers. Its zero value is ready, and safe for concurrent use.
-// A sync.Pool would keep a set for every processor.
-type MergeBuffers struct {
-	mu   sync.Mutex
-	idle []*mergeWorker
-}
-
-func (b *MergeBuffers) take() *mergeWorker {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	last := len(b.idle) - 1
-	if last < 0 {
-		return new(mergeWorker)
-	}
-	w := b.idle[last]
-	b.idle = slices.Delete(b.idle, last, last+1)
-	return w
-}
-
-func (b *MergeBuffers) put(w *mergeWorker) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.idle) < 2*maxMergeWorkers && cap(w.reader.plain)+cap(w.reader.stored) < 8*pageBytes {
-		b.idle = append(b.idle, w)
-	}
-}
-
 // mergeWorker moves chunks into merged columns. It owns the buffers, which would
 // be too many if each column of a wide table had its own.
 type mergeWorker struct {
@@ -55,12 +26,14 @@ type mergeWorker struct {
 	spill           func() (io.Writer, error)
 	beforeLargePage func(context.Context) error
 
-	// entries is the source's dictionary, and longest the bytes of its longest entry.
-	entries [][]byte
+	// source is the source's dictionary, and longest the bytes of its longest entry.
+	source  entryList
 	longest int
 	// merged holds each entry's index in the column's dictionary, or unused.
-	merged   []int32
-	indices  []int32
+	merged []int32
+	// fresh has the entries that a batch is the first to use.
+	fresh    []int32
+	lookups  lookups
 	expanded []byte
 	woven    batch
 }
@@ -161,24 +134,22 @@ func (w *mergeWorker) appendEntries(
 // forget lets go of the source, which an idle worker would keep in memory.
 func (w *mergeWorker) forget() {
 	w.reader.source, w.filter.deleted, w.permit.before = nil, nil, nil
-	w.entries, w.longest = w.entries[:0], 0
+	w.source.entries.data, w.merged, w.longest = nil, w.merged[:0], 0
 	if w.permit.held {
 		w.releaseLargePages()
-		w.entries, w.expanded, w.column.writer.pageBuffers = nil, nil, pageBuffers{}
+		w.expanded, w.lookups, w.column.writer.pageBuffers = nil, lookups{}, pageBuffers{}
 		runtime.GC() // Or the next large page would come on top of this one.
 	}
 }
 
 func (w *mergeWorker) splitDictionary(m *Metadata) {
-	if len(w.entries) == w.reader.dictionarySize {
+	size := w.reader.dictionarySize
+	if len(w.merged) == size {
 		return
 	}
-	w.entries = slices.AppendSeq(w.entries[:0], w.reader.dictionary.all())
-	for _, entry := range w.entries {
-		w.longest = max(w.longest, len(entry))
-	}
-	w.column.swelling = swells(m, w.reader.dictionary, len(w.entries), w.longest)
-	w.merged = resize(w.merged, len(w.entries))
+	w.longest = w.source.reset(w.reader.dictionary)
+	w.column.swelling = swells(m, w.reader.dictionary, size, w.longest)
+	w.merged = resize(w.merged, size)
 	fill(w.merged, unused)
 }
 
@@ -215,39 +186,54 @@ func (w *mergeWorker) add(b batch, c *chunkRewrite) (err error) {
 	return w.column.write(&b)
 }
 
-// index turns a batch's values into indices of the column's dictionary. Only the
-// entries in use are carried over, so that no value of a deleted row lingers.
-func (w *mergeWorker) index(b *batch, c *chunkRewrite) (err error) {
-	d := &w.column.dictionary
+// index turns a batch's values into indices of the column's dictionary.
+func (w *mergeWorker) index(b *batch, c *chunkRewrite) error {
 	if b.encoding == dictionaryEncoding {
-		for i := 0; w.longest >= longValueBytes && i < len(b.indices); i++ {
-			d.count(w.entries[b.indices[i]])
-		}
-		for i, index := range b.indices {
-			if w.merged[index] == unused {
-				entry := w.entries[index]
-				if c.Convert != nil {
-					if w.converted, err = c.Convert(w.converted[:0], entry); err != nil {
-						return err
-					}
-					entry = w.converted
-				}
-				w.merged[index] = d.indexOf(entry)
-			}
-			b.indices[i] = w.merged[index]
-		}
-		return nil
+		return w.reindex(b.indices, c)
 	}
 	converted, err := w.convert(b.values, c)
 	if err != nil {
 		return err
 	}
-	w.indices = w.indices[:0]
+	d, l := &w.column.dictionary, &w.lookups
+	l.values = l.values[:0]
 	for value := range converted.all() {
 		d.count(value)
-		w.indices = append(w.indices, d.indexOf(value))
+		l.values = append(l.values, value)
 	}
-	b.encoding, b.indices, b.values.data = dictionaryEncoding, w.indices, nil
+	d.lookUp(l)
+	b.encoding, b.indices, b.values.data = dictionaryEncoding, l.indices, nil
+	return nil
+}
+
+// reindex carries over only the source's entries that are in use, so that no value of a deleted row lingers.
+func (w *mergeWorker) reindex(indices []int32, c *chunkRewrite) error {
+	d, l := &w.column.dictionary, &w.lookups
+	for i := 0; w.longest >= longValueBytes && i < len(indices); i++ {
+		d.count(w.source.entry(indices[i]))
+	}
+	w.fresh, l.values = w.fresh[:0], l.values[:0]
+	for _, index := range indices {
+		if w.merged[index] == unused {
+			w.merged[index] = 0
+			w.fresh, l.values = append(w.fresh, index), append(l.values, w.source.entry(index))
+		}
+	}
+	w.converted = w.converted[:0]
+	for i := 0; c.Convert != nil && i < len(l.values); i++ {
+		longer, err := c.Convert(w.converted, l.values[i])
+		if err != nil {
+			return err
+		}
+		l.values[i], w.converted = longer[len(w.converted):], longer
+	}
+	d.lookUp(l)
+	for i, index := range w.fresh {
+		w.merged[index] = l.indices[i]
+	}
+	for i, index := range indices {
+		indices[i] = w.merged[index]
+	}
 	return nil
 }
 
@@ -255,9 +241,7 @@ func (w *mergeWorker) index(b *batch, c *chunkRewrite) (err error) {
 func (w *mergeWorker) spellOut(b *batch, c *chunkRewrite) (err error) {
 	if b.encoding == dictionaryEncoding {
 		b.values.data = w.expanded[:0]
-		for _, index := range b.indices {
-			b.values.add(w.entries[index])
-		}
+		w.source.appendTo(&b.values, b.indices)
 		w.expanded = b.values.data
 	}
 	b.encoding, b.indices = format.Plain, nil

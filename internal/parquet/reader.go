@@ -106,15 +106,26 @@ func (r *reader) next() (*batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.definition, err = readBelow(&r.definition, b.definition, b.entries, int(r.column.Definition))
-	if err != nil {
+	if err := r.readDefinition(b); err != nil {
 		return nil, err
 	}
-	b.present = b.entries
-	for _, level := range b.definition {
-		b.present -= int(uint32(level-int32(r.column.Definition)) >> 31)
-	}
 	return b, r.readValues(b)
+}
+
+func (r *reader) readDefinition(b *batch) (err error) {
+	highest := int32(r.column.Definition)
+	b.present = b.entries
+	if highest > 0 {
+		if level, repeats := r.definition.run(); level == highest && repeats >= b.entries { // There is no null.
+			b.definition = resize(b.definition, b.entries)
+			return r.definition.read(b.definition)
+		}
+	}
+	b.definition, err = readBelow(&r.definition, b.definition, b.entries, int(highest))
+	for _, level := range b.definition {
+		b.present -= int(uint32(level-highest) >> 31)
+	}
+	return err
 }
 
 // readBelow reads n levels, and checks that none exceeds highest.
