@@ -71,10 +71,12 @@ func (c *call) reformat(ctx context.Context, to ddl.Format) (*plan.Plan, error) 
 
 	// Until the catalog table has changed, the state stays the old format's, and the new one is what is left over.
 	working := old.state
-	working.Leftover, working.Cursor, working.Dirty = &state.Leftover{Format: to, Since: time.Now().UTC()}, nil, true
+	working.Leftover = &state.Leftover{Format: to, Since: time.Now().UTC(), Judged: r.state.Judged}
+	working.Cursor, working.Dirty = nil, true // The old format moves on meanwhile, and queries must not go back.
 	return work.Plan, r.holding(ctx, working, func(ctx context.Context) error {
 		done, err := r.write(ctx, work, func(string) {})
 		if err != nil {
+			working.Leftover = &state.Leftover{Format: to, Since: time.Now().UTC(), Judged: work.Judging.Reached()}
 			return r.abandon(ctx, working, nil, err)
 		}
 		r.state.Leftover = &state.Leftover{Format: seen.Target.Format, Since: time.Now().UTC()}
@@ -116,7 +118,7 @@ func (c *call) planReformat(ctx context.Context, old, r *run) (*planner.Work, er
 	}
 	work.Plan.PreviousVersion = old.state.PublishedVersion()
 	work.Plan.Warnings = append(work.Plan.Warnings, warnings...)
-	if r.planner.Format.Partitions {
+	if r.planner.Format.Partitions || work.Update.Partial {
 		return work, nil
 	}
 	// The keys go only with the leftover, and every sync would fail if the catalog held on to them then.

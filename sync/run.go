@@ -30,7 +30,8 @@ type run struct {
 // working is the state while the run changes what is published.
 func (r *run) working(o Options) state.State {
 	next := r.state
-	if next.Policy != o.policy() {
+	// A run with no deadline takes the newest version. Should it die, none may go back to the cursor's.
+	if next.Policy != o.policy() || !r.job.Pace.HasDeadline() {
 		next.Cursor = nil
 	}
 	next.Target, next.Pin, next.Policy, next.Dirty = &r.job.Entry.Target, o.Version, o.policy(), true

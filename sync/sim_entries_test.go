@@ -43,9 +43,15 @@ func (w *world) syncOtherEntries(running *stdsync.WaitGroup, step int, committed
 	dice := rand.New(rand.NewPCG(w.seed, uint64(1+step)))
 	start := func(name string, o sync.Options) {
 		delay := between(dice, 0, 10*time.Second)
+		timeout := time.Hour
+		if o.Format == ddl.Iceberg && delay%3 == 0 {
+			timeout, o.Full = 200*time.Millisecond+delay/20, delay%2 == 0
+		}
 		running.Go(func() {
 			time.Sleep(delay)
-			_, _ = w.run(context.Background(), &process{name: fmt.Sprint(name, " ", step)}, o)
+			ctx, cancel := context.WithTimeout(context.Background(), timeout)
+			defer cancel()
+			_, _ = w.run(ctx, &process{name: fmt.Sprint(name, " ", step)}, o)
 		})
 	}
 	if dice.IntN(4) == 0 {

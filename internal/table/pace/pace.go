@@ -61,8 +61,11 @@ func (p *Pacer) HasDeadline() bool { return !p.stop.IsZero() }
 // Advanced reports whether any piece of work was finished.
 func (p *Pacer) Advanced() bool { return p.advanced.Load() }
 
-// late reports whether to stop. Some work is always done, or none might ever be.
-func (p *Pacer) late() bool { return p.HasDeadline() && p.Advanced() && time.Now().After(p.stop) }
+// Advance notes that a piece of work was finished.
+func (p *Pacer) Advance() { p.advanced.Store(true) }
+
+// Late reports whether to stop. Some work is always done, or none might ever be.
+func (p *Pacer) Late() bool { return p.HasDeadline() && p.Advanced() && time.Now().After(p.stop) }
 
 // Report tells the user that a stage has begun, or how far it has come.
 func (p *Pacer) Report(stage string, done, total int) {
@@ -78,7 +81,7 @@ func (p *Pacer) Counter(stage string, total int) func(error) error {
 	var done atomic.Int64
 	return func(err error) error {
 		if err == nil {
-			p.advanced.Store(true)
+			p.Advance()
 			p.Report(stage, int(done.Add(1)), total)
 		}
 		return err
@@ -91,7 +94,7 @@ func (p *Pacer) Each(ctx context.Context, stage string, n, workers int, do func(
 	count := p.Counter(stage, n)
 	skipped := make([]bool, n)
 	err := Parallel(ctx, n, workers, func(i int) error {
-		skipped[i] = p.late()
+		skipped[i] = p.Late()
 		if skipped[i] {
 			return nil
 		}
@@ -112,7 +115,7 @@ func Batches[T any](p *Pacer, stage string, items []T, do func(batch []T) error)
 	}
 	for done := 0; done < len(items); {
 		// A batch takes one round trip however small it is, so there is no use in tiny ones.
-		if size < firstBatch/2 || p.late() {
+		if size < firstBatch/2 || p.Late() {
 			return ErrUnfinished
 		}
 		p.Report(stage, done, len(items))
@@ -121,7 +124,7 @@ func Batches[T any](p *Pacer, stage string, items []T, do func(batch []T) error)
 		if err := do(batch); err != nil {
 			return err
 		}
-		p.advanced.Store(true)
+		p.Advance()
 		done += len(batch)
 		if p.HasDeadline() {
 			fitting := float64(size) * float64(time.Until(p.stop)) / float64(2*time.Since(began)+1)

@@ -15,6 +15,8 @@ type Leftover struct {
 	Format ddl.Format `json:"format"`
 	// Since is when queries last had a use for it.
 	Since time.Time `json:"since"`
+	// Judged is how far a change to it had come with the data files when it was cut short.
+	Judged *Judged `json:"judged,omitempty"`
 }
 
 // Reformatted returns the state as it is once the catalog table has another format.
@@ -22,11 +24,15 @@ type Leftover struct {
 func (s Stored) Reformatted(to ddl.Format) *Stored {
 	target := *s.Target
 	left := &Leftover{Format: target.Format, Since: time.Now().UTC()}
+	var judged *Judged
+	if s.Leftover != nil && s.Leftover.Format == to {
+		judged = s.Leftover.Judged
+	}
 	target.Format, s.Entry = to, s.Entry.In(to)
 	s.State = State{
 		Format: Format, Location: s.Location, Writer: s.Writer,
 		Target: &target, Region: s.Region, Identity: s.Identity, Made: s.Made, KeepsName: s.KeepsName,
-		Leftover: left, Policy: s.Policy,
+		Leftover: left, Policy: s.Policy, Judged: judged,
 		Dirty: true, SettlesAt: s.SettlesAt, Lease: s.Lease,
 	}
 	return &s

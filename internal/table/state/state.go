@@ -123,12 +123,11 @@ func (l *Lease) Active() bool { return l != nil && time.Now().Before(l.Expires) 
 
 // Cursor lets a run with a deadline continue a full run that was cut short. It
 // stays at that run's version, or on a busy table it would start over for ever.
-// Only comparing manifests needs it: what was written shows in the listings.
 type Cursor struct {
 	Mark    deltalog.Mark `json:"mark"`
 	Started time.Time     `json:"started"`
 	Saved   time.Time     `json:"saved"`
-	// Through is the last manifest, in path order, known to be right at Mark.
+	// Through is the last manifest, in path order, known to be right at Mark, or a page of Iceberg's journal.
 	Through string `json:"through"`
 }
 

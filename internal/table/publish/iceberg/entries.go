@@ -48,8 +48,11 @@ func (g *generation) newDeletes(f *file) string {
 	return g.folder.url(deletesFolder + name)
 }
 
-func (g *generation) urlOf(f *file) string {
-	return cmp.Or(f.copyURL, deltalog.URL(g.run.Entry.Root, f.Path))
+func (g *generation) urlOf(f *file) string { return g.listedURL(f.Path, f.copyURL) }
+
+// listedURL returns the URL of a data file, or else that of its copy.
+func (p publisher) listedURL(path, copyURL string) string {
+	return cmp.Or(copyURL, deltalog.URL(p.run.Entry.Root, path))
 }
 
 // isMeasured reports whether the log gives the file's size and rows. Engines answer count(*)
@@ -88,22 +91,26 @@ func (g *generation) dataEntry(f *file, table *convert.Table, s spec.Snapshot) m
 
 // putDeletes turns the vector of a file that has been measured into position deletes at url, and lists them.
 func (g *generation) putDeletes(ctx context.Context, f *file, url string, s spec.Snapshot) (manifests.Entry, error) {
-	e := f.entry(s)
 	positions, err := vector.Read(ctx, g.run.Store, g.run.Entry.Root, f.DeletionVector, f.Rows)
 	if errors.Is(err, storage.ErrNotFound) || errors.Is(err, vector.ErrDamaged) {
 		err = fmt.Errorf("%w: restore it from a backup, or RESTORE the table to a version without it", err)
 	}
 	if err != nil {
-		return e, fmt.Errorf("data file %q: %w", f.Path, err)
+		return manifests.Entry{}, fmt.Errorf("data file %q: %w", f.Path, err)
 	}
 	content, err := spec.WriteDeletes(g.urlOf(f), positions)
 	if err != nil {
-		return e, err
+		return manifests.Entry{}, err
 	}
 	g.Put(url, content)
-	e.URL, e.Rows, e.Size = url, int64(positions.GetCardinality()), int64(len(content))
+	return g.deletesEntry(f, url, int64(positions.GetCardinality()), int64(len(content)), s), nil
+}
+
+func (g *generation) deletesEntry(f *file, url string, rows, size int64, s spec.Snapshot) manifests.Entry {
+	e := f.entry(s)
+	e.URL, e.Rows, e.Size = url, rows, size
 	e.Metrics = spec.DeleteMetrics(g.urlOf(f))
-	return e, nil
+	return e
 }
 
 func (f *file) id() manifests.ID { return manifests.ID{Key: f.key, Path: f.Path} }

@@ -95,19 +95,32 @@ func (c faultyCatalog) UpdateTable(ctx context.Context, current *catalog.Table, 
 	return c.send(false, func() error { return c.Catalog.UpdateTable(context.WithoutCancel(ctx), current, want) })
 }
 
-func (l *lake) syncOver(send network, options sync.Options) {
+func (l *lake) syncOver(send network, options sync.Options) { l.syncWithin(l.Context(), send, options) }
+
+func (l *lake) syncWithin(ctx context.Context, send network, options sync.Options) {
 	syncer := &sync.Syncer{
 		Store: faultyStore{l.store, send},
 		OpenCatalog: func(context.Context, sync.Target) (catalog.Catalog, error) {
 			return faultyCatalog{l.catalog, send}, nil
 		},
 	}
-	_, _ = syncer.Sync(l.Context(), root, options)
+	_, _ = syncer.Sync(ctx, root, options)
 }
 
 // scenarios each leave a lake with work to do.
 var scenarios = map[string]func(l *lake){
 	"first sync": func(l *lake) { l.deleteRows(l.add("a", "b")[0], 1) },
+	"first sync that is resumed": func(l *lake) {
+		l.addSlow(3)
+		l.leaveJournal()
+	},
+	"rebuild that is resumed at a later version": func(l *lake) {
+		l.addSlow(1)
+		l.sync(plan.Full)
+		l.addSlow(2)
+		l.leaveJournal()
+		l.add("a")
+	},
 	"commits with a copy": func(l *lake) {
 		f := l.deleteRows(l.add("a", "b")[0], 1)
 		l.sync(plan.Full)

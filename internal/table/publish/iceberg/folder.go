@@ -3,6 +3,7 @@ package iceberg
 import (
 	"context"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,7 @@ const (
 	hintPath = metadataFolder + "version-hint.text"
 
 	metadataSuffix = ".metadata.json"
+	pageSuffix     = ".journal.gz"
 )
 
 // folder is an entry's folder. Its objects are remembered by their paths in it.
@@ -63,6 +65,19 @@ func listOf(metadata string) string { return strings.TrimSuffix(metadata, metada
 
 // hintOf returns the content of the hint that names a metadata file.
 func hintOf(metadata string) string { return strings.TrimSuffix(path.Base(metadata), metadataSuffix) }
+
+// generationName matches the start of a name that a generation gave, and captures its number.
+var generationName = regexp.MustCompile(`^(\d{5,9})-[0-9a-f]{16}[-.]`)
+
+// writtenAfter reports whether an object is of a generation with a higher number.
+func writtenAfter(object string, number int64) bool {
+	match := generationName.FindStringSubmatch(path.Base(object))
+	if match == nil {
+		return false
+	}
+	own, _ := strconv.ParseInt(match[1], 10, 64) // They are digits.
+	return own > number
+}
 
 // numberOf returns the number that a metadata file's name starts with, or -1.
 func numberOf(metadata string) int64 {

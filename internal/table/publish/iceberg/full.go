@@ -78,10 +78,14 @@ func (p publisher) compare(
 ) error {
 	was.discardNullKeys(v)
 	r := p.planRebuild(v, was, want)
+	named, err := p.resume(ctx, r, have, want)
+	if err != nil {
+		return err
+	}
+	p.abandon(c, have, named)
 	if damage := cmp.Or(was.damage, p.missingPast(v, have)); damage != "" {
 		v.Broken, v.Snapshots = damage, nil
 	}
-	var err error
 	r.migration, err = p.planMigration(ctx, v, slices.Concat(r.data.Kept, r.deletes.Kept))
 	if err != nil {
 		return err
@@ -108,8 +112,10 @@ func (p publisher) compare(
 	if reason := whyRewrite(v, have, r, isNew, expired); reason != "" {
 		r.generation = p.newGeneration(have.newest, v.Ledger)
 		v.Current().ManifestList, v.Current().SchemaID = "", v.Schema().ID
-		c.publishes(r.generation, reason, want.totals.Files, func(ctx context.Context) error {
-			return r.write(ctx, r.build)
+		c.publishes(r.generation, reason, want.totals.Files, func(ctx context.Context, reached func(string)) error {
+			pages, err := r.writeWithJournal(ctx, reached)
+			c.retire(pages)
+			return err
 		})
 	}
 	p.collect(c, have, v.Ledger, r.live)

@@ -3,6 +3,7 @@
 // A run writes a new generation of metadata beside the old one (generation.go), and switches to it
 // in one update of the catalog table (update.go). It plans that generation from the new commits
 // (incremental.go), or from a snapshot and everything that is published (full.go, observed.go).
+// A full run that is cut short leaves a journal (progress.go), from which the next goes on (resume.go).
 // No object is ever changed, and one is deleted only a grace period after its last use (retire.go).
 //
 // Below this package, history keeps the snapshots, manifests says which manifest lists which

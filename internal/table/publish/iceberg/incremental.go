@@ -95,7 +95,7 @@ func (p publisher) follow(ctx context.Context, c *change, n notes, changes *delt
 		reason = expiring(expired)
 		c.retiring = append(c.retiring, p.folder.path(v.Current().ManifestList))
 	}
-	c.publishes(r.generation, reason, r.files, func(ctx context.Context) error {
+	c.publishes(r.generation, reason, r.files, func(ctx context.Context, _ func(string)) error {
 		err := r.write(ctx, r.build)
 		c.retire(p.pastObjects(expired)) // Only now are their manifests known.
 		return err

@@ -67,7 +67,7 @@ func (p publisher) Withdraw(ctx context.Context, table *catalogtable.Change) (*p
 // publishLedger plans a generation that has no manifests of its own.
 func (p publisher) publishLedger(c *change, have *observed, ledger *history.Ledger, reason string) {
 	g := p.newGeneration(have.newest, ledger)
-	c.publishes(g, reason, 0, func(ctx context.Context) error { return g.write(ctx, nil) })
+	c.publishes(g, reason, 0, func(ctx context.Context, _ func(string)) error { return g.write(ctx, nil) })
 }
 
 // pointAt returns the update that makes both changes, and leaves the catalog table at the metadata of the first.

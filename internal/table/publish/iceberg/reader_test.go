@@ -247,15 +247,19 @@ func rowsOf[T any](r *reader, file record) []T {
 func (r *reader) rows(s snapshot) (rows []string) {
 	r.Helper()
 	data, deletes := r.entries(s)
+	byBound := map[any][]record{}
+	for _, d := range deletes {
+		if !reflect.DeepEqual(d["lower_bounds"], d["upper_bounds"]) {
+			r.Fatalf("engines would open %s for other data files too", d["file_path"])
+		}
+		bound := string(d["lower_bounds"].([]any)[0].(record)["value"].([]byte))
+		byBound[bound] = append(byBound[bound], d)
+	}
 	for _, file := range data {
 		gone := map[int64]bool{}
-		for _, d := range deletes {
-			bound := d["lower_bounds"].([]any)[0].(record)["value"].([]byte)
-			if !reflect.DeepEqual(d["lower_bounds"], d["upper_bounds"]) {
-				r.Fatalf("engines would open %s for other data files too", d["file_path"])
-			}
+		for _, d := range byBound[file["file_path"]] {
 			applies := d["sequence"].(int64) >= file["sequence"].(int64) && d["sequence"].(int64) > 0
-			if string(bound) != file["file_path"] || !applies || !reflect.DeepEqual(d["partition"], file["partition"]) {
+			if !applies || !reflect.DeepEqual(d["partition"], file["partition"]) {
 				continue
 			}
 			for _, row := range rowsOf[deleteRow](r, d) {

@@ -6,12 +6,14 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/internal/table/pace"
+	"github.com/deltasync/deltasync/internal/table/publish/iceberg/journal"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/manifests"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/spec"
 	"github.com/deltasync/deltasync/internal/table/state"
@@ -28,6 +30,12 @@ type rebuild struct {
 	migration *migration
 	// reused is the position deletes that exist and are right, as a manifests.Entry by its ID.
 	reused sync.Map
+
+	heading   journal.Heading
+	inherited inherited
+	progress  *progress
+	// cutShort says that a file was passed over for lack of time.
+	cutShort atomic.Bool
 
 	// live is the paths of the manifests and deletes that stay, and dropped those of all objects that do not.
 	live, dropped []string
@@ -66,21 +74,43 @@ func (p publisher) planRebuild(v *version, was *listed, want *desired) *rebuild 
 	return r
 }
 
+func (r *rebuild) hasDrafts() bool { return r.data.HasDrafts() || r.deletes.HasDrafts() }
+
+// writeWithJournal stores the generation, or else notes how far it came. It returns the paths of the journal's pages.
+func (r *rebuild) writeWithJournal(ctx context.Context, reached func(string)) (pages []string, _ error) {
+	r.progress = &progress{generation: r.generation, journal: journal.New(r.heading), reached: reached}
+	if err := r.write(ctx, r.build); err != nil {
+		return nil, r.progress.stop(ctx, err)
+	}
+	return r.progress.pages, nil
+}
+
+// isLate reports whether to start no more work. Once it has said so, the pass is incomplete.
+func (r *rebuild) isLate() bool {
+	if r.run.Pace.Late() {
+		r.cutShort.Store(true)
+	}
+	return r.cutShort.Load()
+}
+
 // build reads the version again, as a stream with its statistics, which would not fit in memory.
 func (r *rebuild) build(ctx context.Context) error {
 	snapshot := r.ledger.Current().Snapshot
-	r.data.Start(r.version.manifests, spec.Data, snapshot, r)
-	r.deletes.Start(r.version.manifests, spec.PositionDeletes, snapshot, r)
-	for again := r.data.Writes()+r.deletes.Writes() > 0; again; {
+	r.data.Start(r.version.manifests, spec.Data, snapshot, r, r.progress.noteManifest)
+	r.deletes.Start(r.version.manifests, spec.PositionDeletes, snapshot, r, r.progress.noteManifest)
+	for r.hasDrafts() {
+		if r.isLate() {
+			return pace.ErrUnfinished
+		}
 		if err := r.replay(ctx, snapshot); err != nil {
 			return err
 		}
-		moreData, dataErr := r.data.EndPass()
-		moreDeletes, deletesErr := r.deletes.EndPass()
-		if err := cmp.Or(dataErr, deletesErr); err != nil {
+		if r.cutShort.Load() {
+			return pace.ErrUnfinished
+		}
+		if err := cmp.Or(r.data.EndPass(), r.deletes.EndPass()); err != nil {
 			return err
 		}
-		again = moreData || moreDeletes
 	}
 	r.ledger.Data, r.ledger.Deletes = r.data.Set(), r.deletes.Set()
 	if r.migration != nil {
@@ -141,9 +171,13 @@ func (r *rebuild) replay(ctx context.Context, snapshot spec.Snapshot) error {
 			return manifests.ErrOtherFiles
 		}
 		batch = append(batch, file{File: add.File, stats: add.Stats, partition: part.values, key: part.key})
-		if len(batch) == batchFiles {
-			flush()
+		if len(batch) < batchFiles {
+			return failed.Err()
 		}
+		if r.isLate() {
+			return pace.ErrUnfinished
+		}
+		flush()
 		return failed.Err()
 	}})
 	if err == nil {
@@ -166,6 +200,9 @@ func (r *rebuild) addAll(ctx context.Context, files []file, snapshot spec.Snapsh
 		}
 	}
 	return pace.Parallel(ctx, len(slow), pace.Workers(r.run.Entry.Root), func(i int) error {
+		if r.isLate() {
+			return nil // An error would cut off the requests that are under way.
+		}
 		return r.add(ctx, slow[i], snapshot)
 	})
 }
@@ -179,8 +216,8 @@ func (r *rebuild) add(ctx context.Context, f *file, snapshot spec.Snapshot) erro
 	if !r.data.Needs(f.key) {
 		return nil
 	}
-	if err := r.measure(ctx, f); err != nil {
-		return r.ifUnreadable(ctx, r.version, f, err)
+	if err := r.measureOnce(ctx, f); err != nil {
+		return err
 	}
 	return r.data.Add(r.dataEntry(f, r.version.Table, snapshot))
 }
@@ -189,13 +226,34 @@ func (r *rebuild) addDeletes(ctx context.Context, f *file, snapshot spec.Snapsho
 	if e, exists := r.reused.Load(f.id()); exists {
 		return r.deletes.Add(e.(manifests.Entry))
 	}
-	if err := r.measure(ctx, f); err != nil {
-		return r.ifUnreadable(ctx, r.version, f, err)
+	subject := journal.About(r.urlOf(f), vectorName(f.DeletionVector))
+	if done, exists := r.inherited.deletes[subject]; exists {
+		return r.deletes.Add(r.deletesEntry(f, r.folder.url(done.Path), done.Rows, done.Size, snapshot))
+	}
+	if err := r.measureOnce(ctx, f); err != nil {
+		return err
 	}
 	e, err := r.putDeletes(ctx, f, r.newDeletes(f), snapshot)
 	if err != nil {
 		return r.ifUnreadable(ctx, r.version, f, err)
 	}
 	r.reused.Store(f.id(), e) // Its manifest may need another pass.
-	return r.deletes.Add(e)
+	done := journal.File{Of: subject, Rows: e.Rows, Size: e.Size, Path: r.folder.path(e.URL)}
+	return cmp.Or(r.progress.noteFile(done), r.deletes.Add(e))
+}
+
+// measureOnce reads no footer that an earlier run has read.
+func (r *rebuild) measureOnce(ctx context.Context, f *file) error {
+	if f.isMeasured() {
+		return nil
+	}
+	subject := journal.About(r.urlOf(f))
+	if known, exists := r.inherited.footers[subject]; exists {
+		f.Size, f.Rows, f.fromFooter = known.size, known.rows, true
+		return nil
+	}
+	if err := r.measure(ctx, f); err != nil {
+		return r.ifUnreadable(ctx, r.version, f, err)
+	}
+	return r.progress.noteFile(journal.File{Of: subject, Rows: f.Rows, Size: f.Size})
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/deltasync/deltasync/internal/table/copies"
 	"github.com/deltasync/deltasync/internal/table/publish/iceberg/history"
 	"github.com/deltasync/deltasync/internal/table/retire"
+	"github.com/deltasync/deltasync/sync/plan"
 )
 
 // pastObjects returns the paths of the manifest lists, and of all that only earlier snapshots use.
@@ -30,12 +31,29 @@ func (p publisher) collect(c *change, have *observed, ledger *history.Ledger, li
 		}
 	}
 	own := []string{hintPath, p.folder.path(c.metadata), p.folder.path(listOf(c.metadata))}
-	for _, path := range slices.Concat(own, live, p.pastObjects(ledger.Snapshots)) {
+	for _, path := range slices.Concat(own, live, c.abandoned, p.pastObjects(ledger.Snapshots)) {
 		delete(unused, path)
 	}
 	waiting, fresh := p.notes().Retired.Review(unused)
 	p.sweep(c, waiting, retire.All)
 	c.retiring, c.oldestEnded = fresh, ledger.OldestEnded()
+}
+
+// abandon has the run first delete what unfinished runs wrote and none can take over, since no page that counts
+// names it. Such objects are newer than every metadata file, so no reader has seen them and they need no grace
+// period. They could be too many for the state.
+func (p publisher) abandon(c *change, have *observed, named map[string]bool) {
+	// Where the state has been lost, their writer may still be at work.
+	if p.run.DriftOnly || !p.run.State.Dirty {
+		return
+	}
+	for path := range have.stored {
+		if isOurs(path) && !named[path] && writtenAfter(path, have.newest) {
+			c.abandoned = append(c.abandoned, path)
+			const reason = "a sync that did not finish left it"
+			c.steps = append(c.steps, plan.ManifestChange{Action: plan.Delete, Path: path, Reason: reason})
+		}
+	}
 }
 
 // oneRequest is how many objects one request deletes, even in a run with a deadline.

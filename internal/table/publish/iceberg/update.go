@@ -24,10 +24,11 @@ type change struct {
 	metadata string
 	// generation has that file and all that it needs, and write stores them. Both are nil if they exist.
 	generation *generation
-	write      func(context.Context) error
+	write      writeFunc
 	writesHint bool
-	deletes    []string
-	copies     *copies.Set
+	// abandoned objects are deleted before the switch, and deletes after it.
+	abandoned, deletes []string
+	copies             *copies.Set
 	// stored is the objects that there were before, if the run listed them.
 	stored map[string]storage.Info
 
@@ -41,8 +42,11 @@ type change struct {
 	warnings []string
 }
 
+// writeFunc stores a generation. Reached is as in publish.Update.
+type writeFunc func(ctx context.Context, reached func(path string)) error
+
 // publishes makes a generation, which lists so many data files, the current one.
-func (c *change) publishes(g *generation, reason string, files int, write func(context.Context) error) {
+func (c *change) publishes(g *generation, reason string, files int, write writeFunc) {
 	c.metadata, c.generation, c.write = g.metadataURL(), g, write
 	c.writesHint = g.run.Entry.Target.Catalog == plan.File
 	step := plan.ManifestChange{Action: plan.Create, Path: g.folder.path(c.metadata), Files: files, Reason: reason}
@@ -72,8 +76,8 @@ func (p publisher) update(c *change, head deltalog.Head, table *catalogtable.Cha
 	u.Plan.Metadata = append(u.Plan.Metadata, c.steps...)
 	u.Plan.Warnings = append(u.Plan.Warnings, c.warnings...)
 	u.Plan.Totals = c.totals
-	u.Apply = func(ctx context.Context, _ func(string)) (publish.Outcome, error) {
-		err := p.apply(ctx, c, table)
+	u.Apply = func(ctx context.Context, reached func(string)) (publish.Outcome, error) {
+		err := p.apply(ctx, c, table, reached)
 		return outcome(), err
 	}
 	return u
@@ -87,7 +91,8 @@ func (p publisher) probed(c *change) []probe.Folder {
 		}
 		return inLocation
 	}
-	f := probe.Folder{Path: p.run.Entry.Relative(p.folder.location()), Deleted: within(c.deletes...)}
+	f := probe.Folder{Path: p.run.Entry.Relative(p.folder.location())}
+	f.Deleted = within(slices.Concat(c.abandoned, c.deletes)...)
 	if c.generation != nil {
 		f.Created = within(c.generation.written...)
 	}
@@ -103,8 +108,11 @@ func (p publisher) probed(c *change) []probe.Folder {
 	return []probe.Folder{f}
 }
 
-func (p publisher) apply(ctx context.Context, c *change, table *catalogtable.Change) error {
-	switchOver := func() error { return p.switchOver(ctx, c, table) }
+func (p publisher) apply(ctx context.Context, c *change, table *catalogtable.Change, reached func(string)) error {
+	if err := p.deleteAll(ctx, c.abandoned); err != nil {
+		return err
+	}
+	switchOver := func() error { return p.switchOver(ctx, c, table, reached) }
 	deleteOld := func() error { return p.deleteAll(ctx, c.deletes) }
 	if c.stored == nil && c.generation != nil {
 		// The table was as the state says, so neither generation has a use for those objects.
@@ -118,10 +126,10 @@ func (p publisher) apply(ctx context.Context, c *change, table *catalogtable.Cha
 
 // switchOver shows readers nothing until the catalog table changes, and all of it from then on.
 // If it stops early, the state is dirty, and the next run finds which of the two happened.
-func (p publisher) switchOver(ctx context.Context, c *change, table *catalogtable.Change) error {
+func (p publisher) switchOver(ctx context.Context, c *change, table *catalogtable.Change, reached func(string)) error {
 	if c.write != nil {
 		p.run.Pace.Report("writing Iceberg metadata", 0, 0)
-		if err := c.write(ctx); err != nil {
+		if err := c.write(ctx, reached); err != nil {
 			return err
 		}
 	}

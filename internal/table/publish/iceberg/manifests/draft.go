@@ -17,8 +17,9 @@ var ErrOtherFiles = errors.New("the log listed other files when it was read agai
 
 // draft is a manifest that a Rebuild writes.
 type draft struct {
-	// files is how many it will list, and sources is as for newWriter.
+	// files is how many it will list, digest is theirs, and sources is as for newWriter.
 	files   int
+	digest  Digest
 	sources map[string]string
 
 	mu sync.Mutex
@@ -44,10 +45,23 @@ func (r *Rebuild) NoteCopy(id ID, copyURL string) {
 	}
 }
 
-// Start says what is written, and where to.
-func (r *Rebuild) Start(s *Store, content spec.Content, snapshot spec.Snapshot, to Output) {
+// Adopt offers, before Start, a manifest that was written for the same snapshot, with the digest of
+// its files. It reports whether that is one which was still to be written.
+func (r *Rebuild) Adopt(m Manifest, digest Digest) bool {
+	d := r.draftOf(m.First)
+	if d == nil || d.written != nil || d.files != m.Files() || d.digest != digest {
+		return false
+	}
+	d.written, d.skipped = &m, true
+	return true
+}
+
+// Start says what is written, where to, and whom to tell of each manifest.
+func (r *Rebuild) Start(
+	s *Store, content spec.Content, snapshot spec.Snapshot, to Output, finished func(Manifest) error,
+) {
 	r.start = func(sources map[string]string) (*writer, error) { return s.newWriter(content, snapshot, sources) }
-	r.to = to
+	r.to, r.finished = to, finished
 }
 
 // Needs reports whether Add has to be given the file with this key, in this pass.
@@ -94,7 +108,10 @@ func (r *Rebuild) add(d *draft, e Entry) (err error) {
 	written, _, err := d.writer.finish(r.to)
 	d.written, d.writer = &written, nil
 	r.account(d, 0)
-	return err
+	if err != nil {
+		return err
+	}
+	return r.finished(written)
 }
 
 func (r *Rebuild) account(d *draft, memory int64) {
@@ -124,19 +141,18 @@ func (r *Rebuild) makeRoom() {
 	}
 }
 
-// EndPass is called once Add has been offered every file. It reports whether they have to be offered again.
-func (r *Rebuild) EndPass() (again bool, _ error) {
+// EndPass is called once Add has been offered every file. While it HasDrafts, they have to be offered again.
+func (r *Rebuild) EndPass() error {
 	for _, d := range r.drafts {
 		if d == nil {
 			continue
 		}
 		if d.written == nil && !d.skipped {
-			return false, ErrOtherFiles
+			return ErrOtherFiles
 		}
 		d.skipped = d.written != nil
-		again = again || d.written == nil
 	}
-	return again, nil
+	return nil
 }
 
 // Set returns the new set, after the last pass.

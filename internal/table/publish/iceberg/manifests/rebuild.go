@@ -28,6 +28,8 @@ type Rebuild struct {
 	drafts []*draft
 	start  func(sources map[string]string) (*writer, error)
 	to     Output
+	// finished is told of each manifest that has been put.
+	finished func(Manifest) error
 	// memory is what the drafts hold together.
 	memory atomic.Int64
 	// making is held while room is made.
@@ -61,20 +63,18 @@ func PlanRebuild(set Set, digests []Digest, files []Wanted) *Rebuild {
 
 func (r *Rebuild) draft(files []Wanted) {
 	for _, piece := range cut(files, func(f Wanted) Key { return f.Key }) {
-		r.set = append(r.set, Manifest{First: piece[0].Key})
-		r.drafts = append(r.drafts, &draft{files: len(piece), sources: map[string]string{}})
+		d := &draft{files: len(piece), sources: map[string]string{}}
+		for _, f := range piece {
+			d.digest += f.Digest
+		}
+		r.set, r.drafts = append(r.set, Manifest{First: piece[0].Key}), append(r.drafts, d)
 	}
 }
 
-// Writes returns how many manifests are written.
-func (r *Rebuild) Writes() (n int) {
-	for _, d := range r.drafts {
-		if d != nil {
-			n++
-		}
-	}
-	return n
+// HasDrafts reports, between passes, whether a manifest has yet to be written.
+func (r *Rebuild) HasDrafts() bool {
+	return slices.ContainsFunc(r.drafts, func(d *draft) bool { return d != nil && d.written == nil })
 }
 
 // Changes reports whether the set will differ.
-func (r *Rebuild) Changes() bool { return len(r.Stale) > 0 || r.Writes() > 0 }
+func (r *Rebuild) Changes() bool { return len(r.Stale) > 0 || len(r.set) > len(r.Kept) }
