@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/glue"
 	"github.com/deltasync/deltasync/internal/table/entry"
@@ -49,6 +50,10 @@ func unpublishFound(ctx context.Context, syncer *sync.Syncer, url string, o sync
 		return nil, err
 	}
 	found := entries[slices.IndexFunc(entries, func(e sync.Entry) bool { return e.Wanted })]
+	if names := namesThatFit(entries, o.Target); len(names) > 1 && !found.Main {
+		return nil, fmt.Errorf("%w: it has the %s entries %v; choose one with --database and --table",
+			sync.ErrInvalid, o.Format, names)
+	}
 	wanted := found.Target
 	if found.StandsIn { // Only a sync may take another entry for the live table.
 		wanted = entry.Merge(o.Target, entry.Default(url))
@@ -69,6 +74,18 @@ func unpublishFound(ctx context.Context, syncer *sync.Syncer, url string, o sync
 	}
 	o.Database, o.Table, o.Format = wanted.Database, wanted.Table, wanted.Format
 	return syncer.Unpublish(ctx, url, o)
+}
+
+// namesThatFit returns the names of the published entries, pins aside, that have the target's format
+// and as much of a name as it gives.
+func namesThatFit(entries []sync.Entry, target sync.Target) (names []ddl.Name) {
+	for _, e := range entries {
+		follows := (e.Published || e.Made) && e.Options.Resolved != nil
+		if follows && e.Target.Format == target.Format && entry.SameTable(entry.Merge(target, e.Target), e.Target) {
+			names = append(names, entry.Name(e.Target))
+		}
+	}
+	return names
 }
 
 // forgotten names the tables whose names went with the state, as when the folder was deleted.
