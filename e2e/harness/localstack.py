@@ -7,6 +7,14 @@ from pathlib import Path
 from harness.services import free_port, get, process, wait_until
 from harness.tools import installed
 
+# No setting stops LocalStack from looking up a public name for its own S3, so this gives it the answer.
+MAIN = """
+from localstack.runtime.main import main
+from localstack.utils.aws import aws_stack
+aws_stack.CACHE_S3_HOSTNAME_DNS_STATUS = False
+main()
+"""
+
 
 @contextmanager
 def running(scratch: Path) -> Iterator[str]:
@@ -20,13 +28,14 @@ def running(scratch: Path) -> Iterator[str]:
         "GATEWAY_LISTEN": address,
         "LOCALSTACK_HOST": address,
         "SQS_ENDPOINT_STRATEGY": "dynamic",
-        # The rest keeps it on loopback. In a container it would look for Docker's socket and ping its bridge.
-        "OVERRIDE_IN_DOCKER": "0",
+        # The rest keeps it on loopback.
+        "GATEWAY_SERVER": "hypercorn",  # The default server listens on every interface, whatever GATEWAY_LISTEN says.
+        "OVERRIDE_IN_DOCKER": "0",  # In a container it would look for Docker's socket, and ping its bridge.
         "DNS_ADDRESS": "0",
         "DISABLE_EVENTS": "1",
         "SKIP_SSL_CERT_DOWNLOAD": "1",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
-    with process([programs / "python", "-m", "localstack.runtime.main"], scratch, log, env) as child:
+    with process([programs / "python", "-c", MAIN], scratch, log, env) as child:
         wait_until(lambda: bool(get(f"http://{address}/_localstack/health")), child, log)
         yield f"http://{address}"
