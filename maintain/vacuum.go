@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/internal/upkeep"
 	"github.com/deltasync/deltasync/internal/upkeep/clones"
 	"github.com/deltasync/deltasync/internal/upkeep/features"
@@ -25,6 +26,8 @@ type Lake struct {
 	Listed func(context.Context) ([]string, error)
 	// StoreOf, if set, returns the store of a table.
 	StoreOf func(table string) storage.Store
+	// Catalogs opens the catalogs to search besides a table's own, as a lake of several accounts has.
+	Catalogs []func(context.Context) (catalog.Catalog, error)
 
 	cache clones.Cache
 }
@@ -164,8 +167,9 @@ func (m *Maintainer) planVacuum(ctx context.Context, o VacuumOptions, r *VacuumR
 	if !o.AssumeNoClones {
 		lake := cmp.Or(o.Lake, &Lake{})
 		options.Clones = clones.Search{
-			Tables: lake.Tables, Listed: lake.Listed, StoreOf: lake.StoreOf, Cache: &lake.cache,
-			Store: m.Store, Root: r.Table, OpenCatalog: m.syncer().OpenCatalog, Catalog: o.Catalog,
+			Tables: lake.Tables, Listed: lake.Listed, StoreOf: lake.StoreOf, Catalogs: lake.Catalogs, Cache: &lake.cache,
+			Store: m.Store, Root: r.Table, Catalog: o.Catalog,
+			OpenCatalog: m.syncer().OpenCatalog, Caller: m.syncer().Caller,
 		}.Find
 	}
 	return vacuum.Find(ctx, t, options)

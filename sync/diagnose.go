@@ -141,8 +141,8 @@ func (c *call) readTable(ctx context.Context, r *run) (_ *catalog.Table, err err
 	if err != nil {
 		return nil, err
 	}
-	if region := editor.Catalog.Region(); r.state.Region != "" && r.state.Region != region {
-		return nil, fmt.Errorf("it is published in %s, not %s; use --region %[1]s", r.state.Region, region)
+	if err := c.syncer.Caller.CheckCatalog(ctx, &r.state, editor.Catalog); err != nil {
+		return nil, err
 	}
 	return editor.Read(ctx)
 }

@@ -20,7 +20,7 @@ func (c *call) checkName(ctx context.Context, r *run, remedy string) error {
 	}
 	former := (&state.Stored{State: *s, Entry: e}).Recorded()
 	var refused *Refusal
-	switch region := r.job.Table.Catalog.Region(); {
+	switch {
 	case former.Pinned != e.Pinned, !e.Main && !e.Pinned && former.Target.Format != e.Target.Format:
 		refused = catalogtable.NameTaken(former)
 	case !entry.SameTable(former.Target, e.Target):
@@ -34,12 +34,8 @@ func (c *call) checkName(ctx context.Context, r *run, remedy string) error {
 			remedy = "choose another name" + ifOurs(s, ", or unpublish it first")
 		}
 		refused = refusal.New(plan.OtherTarget, reason, remedy)
-	case s.Region != "" && s.Region != region:
-		reason := fmt.Sprintf("%s is published in %s, not %s", former.Name(), s.Region, region)
-		remedy = "use --region " + s.Region + ifOurs(s, ", or unpublish it there first")
-		return refusal.New(plan.OtherTarget, reason, remedy)
 	default:
-		return nil
+		return c.syncer.Caller.CheckCatalog(ctx, s, r.job.Table.Catalog)
 	}
 	if s.IsPublished() {
 		return refused

@@ -61,6 +61,7 @@ func (c *call) newRun(seen *state.Stored) (*run, error) {
 		return nil, err
 	}
 	r := &run{seen: seen, state: seen.State, lease: lease.New(c.store, seen), unconfined: c.syncer.Store}
+	r.account = c.syncer.Caller.Account
 	if r.state.Lease != nil || c.lostLease {
 		r.state.Lease = nil
 		r.state.ExpectLateRequests()

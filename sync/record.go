@@ -83,6 +83,7 @@ func (r *run) published(next state.State, o Options, work *planner.Work, now tim
 	next.Published = &head
 	next.Target, next.Pin = &r.job.Entry.Target, o.Version
 	next.Region, next.Identity = r.job.Table.Catalog.Region(), table.Identity
+	next.Account = cmp.Or(r.account, next.Account)
 	next.Made = table.Is(plan.Create) || next.Made && !table.Is(plan.Adopt)
 	next.Withdrawn, next.Failing = false, false
 	if j := work.Judging; j != nil {

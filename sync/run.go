@@ -23,6 +23,8 @@ type run struct {
 	planner *planner.Planner
 	// cursor is how far a full run has come.
 	cursor *state.Cursor
+	// account is the caller's, if that is known.
+	account string
 	// unconfined is for a clone's notes alone.
 	unconfined storage.Store
 }

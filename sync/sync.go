@@ -46,6 +46,8 @@ type Syncer struct {
 	// OpenCatalog returns the catalog of a target whose kind is Glue or Athena. It
 	// may be nil where only the File catalog is used.
 	OpenCatalog func(ctx context.Context, target Target) (catalog.Catalog, error)
+	// Caller, if set, has a table that is published in one account refused in any other.
+	Caller Caller
 }
 
 // Sync brings one entry of a table up to date, and returns the plan that it applied.

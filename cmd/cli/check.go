@@ -18,8 +18,11 @@ import (
 // carriedFlags say where the lake is and how to reach it, so a remedy needs them too.
 var carriedFlags = []string{
 	"config", "profile", "region", "endpoint-url", "requester-pays",
-	"kms-key-id", "sse-s3", "bucket-owner-full-control",
+	"kms-key-id", "sse-s3", "bucket-owner-full-control", "role-arn", "catalog-role-arn", "catalog-region",
 }
+
+// secretFlags are needed too, but never printed.
+var secretFlags = []string{"external-id", "catalog-external-id"}
 
 // check is status --check.
 func (a *app) check(cmd *cobra.Command, args []string, maxLag time.Duration) error {
@@ -68,6 +71,7 @@ func problemResult(cmd *cobra.Command, found *selection, p health.Problem) *resu
 	p.Reason = r.asTyped(terminal.Shorten(p.Reason))
 	if p.Command != nil {
 		p.Command = append(slices.Clone(p.Command), carried(cmd)...)
+		p.Remedy = remindOfSecrets(cmd, p.Remedy)
 	}
 	r.Problem = &p
 	r.end(cmd.Context(), unhealthy{p})
@@ -86,6 +90,15 @@ func carried(cmd *cobra.Command) (words []string) {
 		}
 	}
 	return words
+}
+
+func remindOfSecrets(cmd *cobra.Command, remedy string) string {
+	for _, name := range secretFlags {
+		if cmd.Flag(name).Changed {
+			remedy = strings.TrimPrefix(remedy+"; add your --"+name+" to the command", "; ")
+		}
+	}
+	return remedy
 }
 
 // unhealthy is a problem as an error. It counts as drift unless the table could not be examined.

@@ -28,7 +28,16 @@ func (a *app) openLake(ctx context.Context, flags map[string]string, getenv func
 	return &lake.Lake{Rules: rules, Store: a.connector.StoreFor, Syncer: a.connector.Syncer}, err
 }
 
-// accessVariable is the environment of a command that publishes nothing, so that no config file can fail it.
+// openToRead is openLake for a command that publishes nothing, so that no config file can fail it.
+// It goes by the settings only where they give a role or a region.
+func (a *app) openToRead(ctx context.Context, flags map[string]string) (*lake.Lake, error) {
+	l, err := a.openLake(ctx, flags, os.Getenv)
+	if err == nil && l.Rules.NamesIdentity() {
+		return l, nil
+	}
+	return a.openLake(ctx, flags, accessVariable)
+}
+
 func accessVariable(name string) string {
 	if name != "DELTASYNC_REQUESTER_PAYS" && name != "DELTASYNC_CATALOG_ID" {
 		return ""

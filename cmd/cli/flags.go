@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/deltasync/deltasync/internal/cli/timestamp"
 	"github.com/deltasync/deltasync/internal/lake/config"
@@ -67,6 +68,20 @@ func addWriteFlags(cmd *cobra.Command) {
 	cmd.Flags().String("kms-key-id", "", "encrypt what is written to S3 with this KMS `KEY`")
 	cmd.Flags().Bool("sse-s3", false, "ask for S3's own encryption in each write")
 	cmd.Flags().Bool("bucket-owner-full-control", false, "give each write the ACL of that name")
+}
+
+// addRoleFlags adds the settings that say who signs the requests. Every command takes them.
+func addRoleFlags(flags *pflag.FlagSet) {
+	flags.String("role-arn", "", "reach the tables as the IAM role with this `ARN`")
+	flags.String("external-id", "", "give this `ID` when assuming that role")
+	flags.String("catalog-role-arn", "", "reach the catalog as the role with this `ARN` instead, or none")
+	flags.String("catalog-external-id", "", "give this `ID` when assuming the catalog's role")
+	flags.String("catalog-region", "", "use the catalog of the region `NAME`")
+}
+
+// addAccessConfigFlag is for a command that publishes nothing.
+func addAccessConfigFlag(cmd *cobra.Command) {
+	cmd.Flags().String("config", "", "take the table's role and region from this YAML `FILE`")
 }
 
 func addRecursiveFlag(cmd *cobra.Command) {

@@ -35,6 +35,7 @@ commit's file was written.`,
 		}),
 	}
 	cmd.Flags().IntVarP(&limit, "limit", "n", 20, "list at most `N` commits; 0 is all")
+	addAccessConfigFlag(cmd)
 	return cmd
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) inspectCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "inspect TABLE",
 		Short: "Show a table's schema, size and upkeep, and who can read it",
 		Long: `Show a table's schema, features and size; which engines can read it, and why
@@ -36,6 +36,8 @@ the table's whole folder, and changes nothing.`,
 			}, printReport)
 		}),
 	}
+	addAccessConfigFlag(cmd)
+	return cmd
 }
 
 func printReport(w *terminal.Writer, r *result) {

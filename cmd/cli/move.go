@@ -42,7 +42,7 @@ moved. If it is cut short, run it again.`,
 				if err != nil {
 					return failedResults(ctx, old, err)
 				}
-				return a.move(ctx, m, old, now, dryRun)
+				return a.move(ctx, found.Lake, m, old, now, dryRun)
 			}
 			a.workThrough(cmd.Context(), []lake.Table{now}, do, func(r *result) { a.report(r, a.printRename) })
 			return nil
@@ -56,10 +56,10 @@ moved. If it is cut short, run it again.`,
 	return cmd
 }
 
-func (a *app) move(ctx context.Context, m *lake.Move, old, now lake.Table, dryRun bool) []*result {
+func (a *app) move(ctx context.Context, l *lake.Lake, m *lake.Move, old, now lake.Table, dryRun bool) []*result {
 	now.Jobs = m.Jobs
 	results := perJob(func(ctx context.Context, job config.Job, r *result) error {
-		syncer := a.connector.Syncer(r.Location, job.Access)
+		syncer := l.Mover(old.Location, r.Location, job.Access)
 		job.Options.DryRun = dryRun
 		move := func(ctx context.Context, url string, o sync.Options) (*plan.Plan, error) {
 			done, err := syncer.Move(ctx, old.Location, url, o)

@@ -113,8 +113,9 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 refused, 4 drift or a problem found.`,
 	global := root.PersistentFlags()
 	global.BoolVar(&a.json, "json", false, "print one JSON document in place of text")
 	global.StringVar(&a.aws.Profile, "profile", "", "use the AWS profile `NAME`")
-	global.StringVar(&a.aws.Region, "region", "", "use the AWS region `NAME`")
+	global.StringVar(&a.aws.Region, "region", "", "use the AWS region `NAME` where no rule gives one")
 	global.Var(endpointValue{&a.aws.Endpoint}, "endpoint-url", "send AWS requests to `URL`, such as LocalStack's")
+	addRoleFlags(global)
 	global.Bool("requester-pays", false, "pay for the requests to a Requester Pays bucket")
 
 	cobra.EnableCommandSorting = false

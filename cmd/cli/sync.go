@@ -81,12 +81,12 @@ func (a *app) syncOnce(cmd *cobra.Command, args []string, asked sync.Options) er
 	if err != nil {
 		return err
 	}
-	ctx, claimed, migrating := cmd.Context(), lake.Claims{}, a.several && adopts(found.tables)
+	ctx, claimed, migrating := cmd.Context(), found.Claims(), a.several && adopts(found.tables)
 	var report migrationReport
 	lake.QueueNamesakes(found.tables)
 	a.workThrough(ctx, found.tables, a.syncWork(cmd, found, asked), func(r *result) {
 		if r.DryRun && r.Error == nil && r.Plan != nil {
-			r.end(ctx, claimed.Foresee(r.Table, r.Plan))
+			r.end(ctx, claimed.Foresee(ctx, r.Table, r.Plan))
 		}
 		if migrating {
 			r.Migration = migrationOf(r, r.match)

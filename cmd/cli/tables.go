@@ -121,12 +121,13 @@ func (a *app) keepingName(fill jobWork) jobWork {
 	}
 }
 
-// oneTable is eachTable for a command that only reads the log, and has no rules.
+// oneTable is eachTable for a command that only reads the log.
 func (a *app) oneTable(cmd *cobra.Command, arg string, fill func(context.Context, *result) error, text printer) error {
-	l, err := a.openLake(cmd.Context(), givenFlags(cmd), accessVariable)
+	l, err := a.openToRead(cmd.Context(), givenFlags(cmd))
 	if err != nil {
 		return err
 	}
+	a.pastRules = true
 	t, err := parseTable(cmd.Context(), l, arg)
 	if err != nil {
 		return err

@@ -88,7 +88,7 @@ func (a *app) countRows(ctx context.Context, syncer *sync.Syncer, access config.
 		r.warn("rows were not counted, since nothing is published")
 		return nil
 	}
-	cfg, err := a.connector.AWS(ctx)
+	cfg, err := a.connector.AWSAs(ctx, access.Catalog)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ package lake
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/glue"
@@ -23,21 +24,41 @@ type Lake struct {
 	OnFailure func(what, url string, err error)
 }
 
-// StoreOf returns the store of a table or a folder.
-func (l *Lake) StoreOf(url string) storage.Store { return l.Store(url, l.Rules.Access(url)) }
+// StoreOf returns the store of a table.
+func (l *Lake) StoreOf(table string) storage.Store { return l.Store(table, l.accessToStore(table)) }
+
+// accessToStore lends a table that the rules leave out the role of the rules around it, so that it can be read.
+func (l *Lake) accessToStore(table string) config.Access {
+	if !l.Rules.Serves(table) {
+		return l.Rules.FolderAccess(table)
+	}
+	return l.Rules.Access(table)
+}
+
+func (l *Lake) storeOfFolder(folder string) storage.Store {
+	return l.Store(folder, l.Rules.FolderAccess(folder))
+}
 
 // SyncerOf returns the syncer of a table.
 func (l *Lake) SyncerOf(url string) *sync.Syncer { return l.Syncer(url, l.Rules.Access(url)) }
 
 // Glue returns a fresh view of the catalog.
-func (l *Lake) Glue() *glue.Inventory { return glue.New(l.openCatalog()) }
+func (l *Lake) Glue() *glue.Inventory { return glue.New(l.openCatalog) }
 
 // Adopter returns an adopter for one run over the tables.
 func (l *Lake) Adopter() *glue.Adopter {
-	return &glue.Adopter{Syncer: l.Syncer, Glue: l.Glue(), Database: l.Rules.OnlyDatabase()}
+	return &glue.Adopter{Syncer: l.Syncer, Mover: l.Mover, Glue: l.Glue(), Database: l.Rules.OnlyDatabase()}
 }
 
-func (l *Lake) openCatalog() glue.Opener { return l.Syncer("", l.Rules.Access("")).OpenCatalog }
+// Bars reports whether no event or message may start work at a URL, since it lies outside the folders.
+// A lake of one folder allows that where it takes no role, for those who bring their own events and grants.
+func (l *Lake) Bars(url string) bool {
+	if len(l.Folders) == 0 || slices.ContainsFunc(l.Folders, func(folder string) bool { return At(folder).Holds(url) }) {
+		return false
+	}
+	hasRole := func(a config.Access) bool { return a.Bucket.Role.ARN != "" || a.Catalog.Role.ARN != "" }
+	return len(l.Folders) > 1 || hasRole(l.Rules.Access(url)) || hasRole(l.Rules.FolderAccess(url))
+}
 
 func (l *Lake) failed(what, url string, err error) {
 	if l.OnFailure != nil {

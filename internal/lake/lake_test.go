@@ -44,7 +44,7 @@ func TestTheFirstTableGetsAName(t *testing.T) {
 	name := sync.Target{Catalog: plan.Glue, Database: "sales", Table: "orders"}
 	elsewhere, inFile := name, name
 	elsewhere.CatalogID, inFile.Catalog = "111122223333", plan.File
-	claims := lake.Claims{}
+	claims := (&lake.Lake{Rules: &config.Config{}}).Claims()
 	for i, claim := range []struct {
 		table   lake.Table
 		target  sync.Target
@@ -53,7 +53,7 @@ func TestTheFirstTableGetsAName(t *testing.T) {
 		{first, name, false}, {second, name, true}, {first, name, false},
 		{second, elsewhere, false}, {second, inFile, false},
 	} {
-		if refusal := claims.Claim(claim.table, claim.target); (refusal != nil) != claim.clashes {
+		if refusal := claims.Claim(t.Context(), claim.table, claim.target); (refusal != nil) != claim.clashes {
 			t.Errorf("claim %d: %v", i, refusal)
 		}
 	}

@@ -1,12 +1,16 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 
+	"github.com/deltasync/deltasync/internal/lake/connect"
 	"github.com/deltasync/deltasync/internal/lake/discover"
+	"github.com/deltasync/deltasync/storage"
 )
 
 // ErrNoTables is a search that found nothing.
@@ -33,7 +37,7 @@ func (l *Lake) search(ctx context.Context, roots []string, start Position) iter.
 			if root == start.Root {
 				options.From = start.From
 			}
-			for url, err := range discover.Tables(ctx, l.StoreOf(root), root, options) {
+			for url, err := range discover.Tables(ctx, l.storeToSearch(root), root, options) {
 				_, interrupted := errors.AsType[*discover.Interrupted](err)
 				if !yield(sighting{root, url, err}) || interrupted {
 					return
@@ -41,6 +45,16 @@ func (l *Lake) search(ctx context.Context, roots []string, start Position) iter.
 			}
 		}
 	}
+}
+
+// storeToSearch lists each folder by the role of its own rules, since one root can hold those of several.
+func (l *Lake) storeToSearch(root string) storage.Store {
+	if !l.Rules.NamesIdentity() {
+		return l.storeOfFolder(root)
+	}
+	return connect.Routed(func(prefix string) storage.Store {
+		return l.storeOfFolder(strings.TrimSuffix(strings.TrimSuffix(prefix, "/"), "/_delta_log"))
+	})
 }
 
 // Under yields the tables at or under a folder. A folder that cannot be listed,
@@ -77,32 +91,33 @@ func (l *Lake) explainNoTables() error {
 }
 
 // Listed returns the URLs of a folder's tables. It searches only a folder that has no list by these rules.
-func (l *Lake) Listed(ctx context.Context, folder string) (urls []string, _ error) {
+// With an error come the tables that could be found.
+func (l *Lake) Listed(ctx context.Context, folder string) (urls []string, err error) {
 	list := l.loadList(ctx, folder)
 	if list != nil && list.GoesBy(l.Rules.Digest()) {
 		return list.Tables(), nil
 	}
 	for seen := range l.search(ctx, l.Rules.RootsWithin(folder), Position{}) {
-		if seen.err != nil {
-			return nil, seen.err
+		if seen.err == nil {
+			urls = append(urls, seen.url)
 		}
-		urls = append(urls, seen.url)
+		err = cmp.Or(err, seen.err)
 	}
-	return urls, nil
+	return urls, err
 }
 
 // Remember has sweeps visit a table that an event has found. If that fails, the next search finds it.
 func (l *Lake) Remember(ctx context.Context, url string) error {
 	var errs []error
 	for _, folder := range l.Folders {
-		errs = append(errs, discover.Remember(ctx, l.StoreOf(folder), folder, url))
+		errs = append(errs, discover.Remember(ctx, l.storeOfFolder(folder), folder, url))
 	}
 	return errors.Join(errs...)
 }
 
 // loadList returns nil if the list cannot be read. A search then takes its place.
 func (l *Lake) loadList(ctx context.Context, folder string) *discover.Known {
-	list, err := discover.LoadKnown(ctx, l.StoreOf(folder), folder)
+	list, err := discover.LoadKnown(ctx, l.storeOfFolder(folder), folder)
 	if err != nil {
 		l.failed("list of tables", folder, err)
 	}

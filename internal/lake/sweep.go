@@ -134,7 +134,7 @@ func (s *sweeper) record(ctx context.Context, next *Sweep) {
 		s.findings.Began, s.findings.Rules = s.sweep.Began, s.Rules.Digest()
 	}
 	folder := s.sweep.Folder
-	err := discover.Record(ctx, s.StoreOf(folder), folder, s.findings)
+	err := discover.Record(ctx, s.storeOfFolder(folder), folder, s.findings)
 	if err != nil {
 		s.failed("list of tables", folder, err)
 	}

@@ -2,18 +2,14 @@ package lake
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/glue"
 	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/sync"
-	"github.com/deltasync/deltasync/sync/plan"
 )
 
 // GluePrefix starts the name of a table that is given by its name in Glue.
@@ -66,7 +62,7 @@ func (l *Lake) Resolve(t Table) Table {
 	t.Access = l.Rules.Access(t.Location)
 	t.Table, t.Err = l.Rules.Resolve(t.Location)
 	if t.Err == nil && t.InGlue != nil {
-		t.Jobs = []config.Job{JobFor(*t.InGlue, t.Jobs)}
+		t.Jobs, t.Access.Catalog = []config.Job{JobFor(*t.InGlue, t.Jobs)}, t.InGlue.Via
 	}
 	return t
 }
@@ -74,7 +70,7 @@ func (l *Lake) Resolve(t Table) Table {
 // JobFor returns the job of a table in Glue, with the settings of the job that is most like it.
 func JobFor(found glue.Table, jobs []config.Job) config.Job {
 	job := config.Closest(jobs, found.Target.Format)
-	job.Options = found.Options(job.Options)
+	job.Options, job.Access.Catalog = found.Options(job.Options), found.Via
 	return job
 }
 
@@ -120,39 +116,4 @@ func (t Table) Followers(ctx context.Context, syncer *sync.Syncer) (jobs []confi
 		jobs = append(jobs, job)
 	}
 	return jobs, nil
-}
-
-// notInGlueError is a name that no table has.
-type notInGlueError struct {
-	name   ddl.Name
-	region string
-}
-
-func (e *notInGlueError) Error() string {
-	return fmt.Sprintf("there is no table %s in Glue in %s; check the name and --region", e.name, e.region)
-}
-
-// LookUp finds the Delta table that a table in Glue reads. Any failure is that table's alone.
-func (l *Lake) LookUp(ctx context.Context, name ddl.Name) Table {
-	t, catalogID := At(GluePrefix+name.String()), l.Rules.Defaults().CatalogID
-	opened, err := l.openCatalog()(ctx, sync.Target{Catalog: plan.Glue, CatalogID: catalogID})
-	var stored *catalog.Table
-	if err == nil {
-		stored, err = opened.Table(ctx, name)
-	}
-	if errors.Is(err, catalog.ErrNotFound) {
-		err = &notInGlueError{name, opened.Region()}
-	}
-	if err != nil {
-		t.Err = err
-		return t
-	}
-	found := glue.Describe(catalogID, stored)
-	if found.Location == "" {
-		t.Err = errors.New("it is neither a native Delta table nor a table over a Delta table's manifests; " +
-			"give the Delta table's location")
-		return t
-	}
-	t.Location, t.InGlue = found.Location, &found
-	return t
 }

@@ -27,13 +27,14 @@ type Unpublisher struct {
 func (u *Unpublisher) Unpublish(ctx context.Context, url string, job config.Job) (planned *plan.Plan, err error) {
 	syncer := u.Lake.Syncer(url, job.Access)
 	if u.Searched {
-		syncer.OpenCatalog = u.listings.Share(syncer.OpenCatalog) // Each table looks for other readers.
+		u.listings.Share(syncer, job.Access.Catalog) // Each table looks for other readers.
 		planned, err = unpublishFound(ctx, syncer, url, job.Options)
 	} else {
 		planned, err = syncer.Unpublish(ctx, url, job.Options)
 	}
 	if err == nil && FoundNothing(planned) && planned.Target.Catalog != plan.File {
-		warnings := forgotten(ctx, glue.New(syncer.OpenCatalog), url, planned.Target)
+		in := config.Catalog{Via: job.Access.Catalog, ID: planned.Target.CatalogID}
+		warnings := forgotten(ctx, glue.Through(syncer), url, in)
 		planned.Warnings = append(planned.Warnings, warnings...)
 	}
 	return planned, err
@@ -89,8 +90,8 @@ func namesThatFit(entries []sync.Entry, target sync.Target) (names []ddl.Name) {
 }
 
 // forgotten names the tables whose names went with the state, as when the folder was deleted.
-func forgotten(ctx context.Context, inventory *glue.Inventory, url string, target sync.Target) (warnings []string) {
-	tables, err := inventory.SearchAll(ctx, target.CatalogID)
+func forgotten(ctx context.Context, inventory *glue.Inventory, url string, in config.Catalog) (warnings []string) {
+	tables, err := inventory.SearchAll(ctx, in)
 	if err != nil {
 		warnings = append(warnings, "the catalog could not be searched for its tables under other names: "+err.Error())
 	}

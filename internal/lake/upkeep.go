@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/discover"
 	"github.com/deltasync/deltasync/maintain"
@@ -56,9 +57,15 @@ func (k Keeper) Vacuum(ctx context.Context, o maintain.VacuumOptions) (*maintain
 }
 
 // Neighbours returns the tables that may be shallow clones of one that is vacuumed: those that
-// a run has found, and those that sweeps have met, published or not.
+// a run has found, those that sweeps have met, published or not, and those in any role's catalog.
 func (l *Lake) Neighbours(found []Table) *maintain.Lake {
 	neighbours := &maintain.Lake{StoreOf: l.StoreOf, Listed: l.swept}
+	if catalogs := l.Rules.Catalogs(""); len(catalogs) > 1 {
+		for _, c := range catalogs {
+			open := func(ctx context.Context) (catalog.Catalog, error) { return l.openCatalog(ctx, c) }
+			neighbours.Catalogs = append(neighbours.Catalogs, open)
+		}
+	}
 	for _, t := range found {
 		// Any other error is of a folder that could not be searched, or of a name that leads to no table.
 		if _, badRule := errors.AsType[*config.Error](t.Err); t.Err == nil || badRule {
@@ -70,7 +77,7 @@ func (l *Lake) Neighbours(found []Table) *maintain.Lake {
 
 func (l *Lake) swept(ctx context.Context) (urls []string, _ error) {
 	for _, folder := range l.Folders {
-		list, err := discover.LoadKnown(ctx, l.StoreOf(folder), folder)
+		list, err := discover.LoadKnown(ctx, l.storeOfFolder(folder), folder)
 		if err != nil {
 			return nil, err
 		}

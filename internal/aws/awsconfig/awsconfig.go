@@ -65,7 +65,8 @@ func Load(ctx context.Context, options Options) (aws.Config, error) {
 	adaptive := cfg.RetryMode == aws.RetryModeAdaptive
 	cfg.Retryer = func() aws.Retryer { return newRetryer(adaptive, options.OnRetry) }
 	if cache, ok := cfg.Credentials.(*aws.CredentialsCache); ok {
-		cfg.Credentials = &credentials{CredentialsCache: cache, profile: profile}
+		explain := func(err error) error { return &awserr.CredentialsError{Profile: profile, Err: err} }
+		cfg.Credentials = &credentials{CredentialsCache: cache, explain: explain}
 	}
 	return cfg, nil
 }

@@ -6,17 +6,15 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-
-	"github.com/deltasync/deltasync/internal/aws/awserr"
 )
 
 // failureMemory spares a run over many tables the search's timeouts for each one.
 const failureMemory = 5 * time.Second
 
-// credentials marks the failures of the SDK's search, so that they can be explained.
+// credentials explains the failures of the SDK's search, or of assuming a role.
 type credentials struct {
 	*aws.CredentialsCache
-	profile string
+	explain func(error) error
 	last    atomic.Pointer[failure]
 }
 
@@ -33,7 +31,7 @@ func (c *credentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	if err == nil || ctx.Err() != nil {
 		return found, err
 	}
-	err = &awserr.CredentialsError{Profile: c.profile, Err: err}
+	err = c.explain(err)
 	c.last.Store(&failure{err, time.Now()})
 	return found, err
 }

@@ -6,7 +6,9 @@ import "strings"
 type CredentialsError struct {
 	// Profile is the profile that was asked for, if any.
 	Profile string
-	Err     error
+	// Role is the one that could not be assumed, if that is the cause.
+	Role string
+	Err  error
 }
 
 func (e *CredentialsError) Error() string {
@@ -16,6 +18,8 @@ func (e *CredentialsError) Error() string {
 		login += " --profile " + e.Profile
 	}
 	switch {
+	case e.Role != "":
+		return OneLine("cannot assume the role " + e.Role + ": " + cause)
 	case strings.Contains(cause, "no EC2 IMDS role found"): // the last place where the SDK looks
 		return "no AWS credentials were found: " +
 			"pass --profile, set AWS_PROFILE, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"

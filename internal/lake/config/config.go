@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
 )
@@ -43,6 +44,9 @@ type Job struct {
 
 // Access is how a job reaches AWS.
 type Access struct {
+	// Bucket signs the requests to S3 and DynamoDB, and Catalog those to Glue and Athena.
+	Bucket, Catalog awsconfig.Identity
+
 	S3             storage.S3Options
 	WorkGroup      string
 	OutputLocation string
@@ -59,7 +63,8 @@ func Read(ctx context.Context, open Opener, flags map[string]string, getenv func
 	c := &Config{overrides: layer{}}
 	for _, s := range Settings {
 		v := value{strings.TrimSpace(flags[s.Name]), "--" + s.Name}
-		if v.text == "" {
+		// Like AWS_REGION, --region is where the run is at home. It must not move every rule's tables there.
+		if v.text == "" || s.Name == regionKey {
 			v = value{strings.TrimSpace(getenv(s.Variable())), s.Variable()}
 		}
 		if v.text == "" {
@@ -79,18 +84,27 @@ func Read(ctx context.Context, open Opener, flags map[string]string, getenv func
 			return nil, err
 		}
 	}
+	if err := c.checkExternalIDs(); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 
 // Digest changes when the file does. It is empty if there is none.
 func (c *Config) Digest() string { return c.digest }
 
+// File is the file as it was named, and empty if there is none.
+func (c *Config) File() string { return c.overrides[configKey].text }
+
 func (c *Config) readFile(ctx context.Context, open Opener, file value) error {
 	url, err := storage.ParseURL(file.text)
 	if err != nil {
 		return errorAt(file.place, "%v", err)
 	}
-	object, err := open(url, c.Access(url)).Get(ctx, url)
+	// Roles are for tables, so the file is read with the caller's own credentials.
+	access := c.Access(url)
+	access.Bucket.Role = awsconfig.Role{}
+	object, err := open(url, access).Get(ctx, url)
 	if errors.Is(err, storage.ErrNotFound) {
 		return errorAt(file.place, "there is no file %s; check the path", quote(file.text))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/testkit/memstore"
 	"github.com/deltasync/deltasync/storage"
@@ -152,6 +153,8 @@ func TestEverySettingHasOneName(t *testing.T) {
 		"database": "d", "table": "t", "catalog": "Athena", "format": "symlink", "strict": "true", "adopt": "yes", "materialize": "1",
 		"on-refusal": "withdraw", "grace": "2d", "catalog-id": "012345678901", "kms-key-id": "alias/lake", "workgroup": "etl", "output-location": "s3://r/x/",
 		"sse-s3": "false", "bucket-owner-full-control": "true", "requester-pays": "on", "trust-log": "true", "dynamodb-table": "delta_log",
+		"role-arn": "arn:aws:iam::111111111111:role/a", "external-id": "id-a", "region": "eu-west-1",
+		"catalog-role-arn": "arn:aws:iam::222222222222:role/b", "catalog-external-id": "id-b", "catalog-region": "eu-north-1",
 	}
 	want := []config.Job{{
 		Options: sync.Options{
@@ -161,6 +164,8 @@ func TestEverySettingHasOneName(t *testing.T) {
 		Access: config.Access{
 			S3:        storage.S3Options{KMSKeyID: "alias/lake", BucketOwnerFullControl: true, RequesterPays: true},
 			WorkGroup: "etl", OutputLocation: "s3://r/x/", DynamoDBTable: "delta_log",
+			Bucket:  awsconfig.Identity{Role: awsconfig.Role{ARN: values["role-arn"], ExternalID: "id-a"}, Region: "eu-west-1"},
+			Catalog: awsconfig.Identity{Role: awsconfig.Role{ARN: values["catalog-role-arn"], ExternalID: "id-b"}, Region: "eu-north-1"},
 		},
 	}}
 	file, variables := "", given{}
@@ -170,6 +175,7 @@ func TestEverySettingHasOneName(t *testing.T) {
 			variables[s.Variable()] = values[s.Name]
 		}
 	}
+	values["DELTASYNC_REGION"] = values["region"] // --region is only a default.
 	for source, c := range map[string]*config.Config{"flags": mustLoad(t, "", values), "variables": mustLoad(t, "", variables), "file": mustLoad(t, file, nil)} {
 		table, err := c.Resolve("s3://b/x")
 		if diff := cmp.Diff(want, table.Jobs); err != nil || diff != "" {

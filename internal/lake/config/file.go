@@ -187,6 +187,9 @@ func (p *parser) targets(node *yaml.Node) ([]layer, error) {
 	targets := make([]layer, len(items))
 	for i, item := range items {
 		_, targets[i], err = p.block(item, "a target")
+		if err == nil {
+			err = targets[i].checkTargetIdentity()
+		}
 		if err != nil {
 			return nil, err
 		}

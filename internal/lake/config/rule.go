@@ -151,19 +151,6 @@ func sameName(a, b Job, defaultName string) bool {
 	return x.Database == y.Database && sameCatalog && cmp.Or(x.Table, defaultName) == cmp.Or(y.Table, defaultName)
 }
 
-// Access says how to reach a table, or a folder to search. A bucket's demands hold for all that is in it,
-// so the first rule that could match there stands for the rest.
-func (c *Config) Access(folder string) Access {
-	settings := c.defaults
-	for _, r := range c.rules {
-		if _, matches := r.match(folder); !r.exclude && (matches || r.mayMatchBelow(folder)) {
-			settings = r.targets[0]
-			break
-		}
-	}
-	return c.overrides.over(settings).job().Access
-}
-
 // Serves reports whether the rules publish a table at this URL.
 func (c *Config) Serves(url string) bool {
 	_, _, skip := c.ruleFor(url)

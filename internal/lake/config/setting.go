@@ -17,6 +17,8 @@ import (
 // Variable, its environment variable.
 type Setting struct {
 	Name string
+	// secret keeps the value out of errors.
+	secret bool
 	// set checks a value and puts it in a job. Its error reads on from the value.
 	set func(job *Job, text string) error
 }
@@ -107,6 +109,24 @@ var Settings = []Setting{
 		return require(dynamoDBTable.MatchString(text),
 			"is not the name of a DynamoDB table; use 3 to 255 letters, digits, dots, hyphens and underscores")
 	}},
+	{Name: roleKey, set: func(j *Job, text string) error {
+		return parseRole(&j.Access.Bucket, text)
+	}},
+	{Name: externalIDKey, secret: true, set: func(j *Job, text string) error {
+		return parseExternalID(&j.Access.Bucket, text)
+	}},
+	{Name: regionKey, set: func(j *Job, text string) error {
+		return parseRegion(&j.Access.Bucket, text)
+	}},
+	{Name: catalogRoleKey, set: func(j *Job, text string) error {
+		return parseRole(&j.Access.Catalog, text)
+	}},
+	{Name: catalogExternalIDKey, secret: true, set: func(j *Job, text string) error {
+		return parseExternalID(&j.Access.Catalog, text)
+	}},
+	{Name: catalogRegionKey, set: func(j *Job, text string) error {
+		return parseRegion(&j.Access.Catalog, text)
+	}},
 	{Name: configKey, set: func(*Job, string) error { return nil }},
 }
 
@@ -130,7 +150,10 @@ type layer map[string]value
 
 // add checks a value and keeps it.
 func (l layer) add(s Setting, v value) error {
-	if err := s.set(&Job{}, v.text); err != nil {
+	switch err := s.set(&Job{}, v.text); {
+	case err != nil && s.secret:
+		return errorAt(v.place, "the value of %s %v", s.Name, err)
+	case err != nil:
 		return errorAt(v.place, "%s %s %v", s.Name, quote(v.text), err)
 	}
 	l[s.Name] = v
@@ -153,6 +176,7 @@ func (l layer) job() Job {
 			_ = s.set(&job, v.text) // add has checked it
 		}
 	}
+	l.completeIdentities(&job.Access)
 	return job
 }
 

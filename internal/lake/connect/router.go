@@ -10,25 +10,31 @@ import (
 	"github.com/deltasync/deltasync/storage"
 )
 
-// router is a store that goes by the scheme of each URL, since a log may name
-// files outside its table.
+// router is a store that hands each request to the store of its URL.
 type router struct {
-	// local allows local files. Whoever can write a log on S3 must not be able to
-	// have this machine's files copied there.
-	local bool
-	s3    func(context.Context) (storage.Store, error)
+	route func(ctx context.Context, url string) (storage.Store, error)
 }
 
-func (r *router) route(ctx context.Context, url string) (storage.Store, error) {
-	switch {
-	case strings.HasPrefix(url, "s3://"):
-		return r.s3(ctx)
-	case !storage.IsLocal(url):
-		return nil, fmt.Errorf("%q is neither on S3 nor local; copy the file into the table", url)
-	case !r.local:
-		return nil, fmt.Errorf("%q is a local file, which a table on S3 may not use; copy the file into the table", url)
-	}
-	return storage.Local{}, nil
+// Routed returns a store that hands each request to the store of its URL, or of its listing's prefix.
+func Routed(storeOf func(url string) storage.Store) storage.Store {
+	return &router{func(_ context.Context, url string) (storage.Store, error) { return storeOf(url), nil }}
+}
+
+// byScheme is for a table, whose log may name files outside it. Only a local table may name local files:
+// whoever can write a log on S3 must not be able to have this machine's files copied there.
+func byScheme(local bool, s3 func(context.Context) (storage.Store, error)) storage.Store {
+	return &router{func(ctx context.Context, url string) (storage.Store, error) {
+		const remedy = "copy the file into the table"
+		switch {
+		case strings.HasPrefix(url, "s3://"):
+			return s3(ctx)
+		case !storage.IsLocal(url):
+			return nil, fmt.Errorf("%q is neither on S3 nor local; %s", url, remedy)
+		case !local:
+			return nil, fmt.Errorf("%q is a local file, which a table on S3 may not use; %s", url, remedy)
+		}
+		return storage.Local{}, nil
+	}}
 }
 
 func (r *router) Get(ctx context.Context, url string) (*storage.Object, error) {

@@ -20,7 +20,9 @@ import (
 // It is safe for concurrent use, and lists the catalog once for all tables.
 type Adopter struct {
 	Syncer func(url string, access config.Access) *sync.Syncer
-	Glue   *Inventory
+	// Mover is Syncer for a table that has come from another folder.
+	Mover func(from, to string, access config.Access) *sync.Syncer
+	Glue  *Inventory
 	// Database, if set, is the only one to search.
 	Database string
 }
@@ -31,6 +33,9 @@ type Match struct {
 	Table *Table
 	// Warnings name the tables that read the Delta table and are left as they are.
 	Warnings []string
+
+	// mover reaches both folders.
+	mover *sync.Syncer
 }
 
 // Find looks for the table of a job that has none yet. It refuses to choose among several.
@@ -46,7 +51,7 @@ func (a *Adopter) Find(ctx context.Context, url string, job config.Job, jobs []c
 		return Match{}, err
 	}
 	var m Match
-	all, err := a.search(ctx, e.Target)
+	all, err := a.search(ctx, DatabaseOf(job.Access.Catalog, e.Target))
 	if mayPass(err) && !e.Published {
 		// A new table would bind the Delta table to its name, and no later run could adopt the old one.
 		return m, fmt.Errorf("cannot tell whether it has a table to adopt: %w", err)
@@ -60,6 +65,9 @@ func (a *Adopter) Find(ctx context.Context, url string, job config.Job, jobs []c
 		if err != nil {
 			return m, err
 		}
+	}
+	if m.Table != nil {
+		m.mover = a.Mover(m.Table.Location, url, job.Access)
 	}
 	for _, t := range readers {
 		takes := func(other config.Job) bool { return other.Format() == t.Target.Format }
@@ -80,12 +88,12 @@ func mayPass(err error) bool {
 }
 
 // search returns what it could list, together with any error. One that may pass outranks the others.
-func (a *Adopter) search(ctx context.Context, wanted sync.Target) ([]Table, error) {
-	databases := []Database{DatabaseOf(wanted)}
+func (a *Adopter) search(ctx context.Context, wanted Database) ([]Table, error) {
+	databases := []Database{wanted}
 	var listing error
 	if a.Database == "" {
 		var all []Database
-		all, listing = a.Glue.Databases(ctx, wanted.CatalogID)
+		all, listing = a.Glue.Databases(ctx, wanted.Catalog)
 		databases = Distinct(append(databases, all...))
 	}
 	tables, err := a.Glue.Search(ctx, databases)
@@ -128,7 +136,7 @@ func (a *Adopter) findMoved(
 	}
 	for _, t := range filter(ours, func(t Table) bool { return t.TableID == snapshot.Metadata.ID }) {
 		// A folder that cannot be listed is not known to be gone.
-		if gone, _ := source.Gone(ctx, a.Syncer(t.Location, e.Job.Access).Store, t.Location); gone {
+		if gone, _ := source.Gone(ctx, a.Mover(t.Location, url, e.Job.Access).Store, t.Location); gone {
 			return &t, nil
 		}
 	}
@@ -143,7 +151,7 @@ func (m Match) Sync(ctx context.Context, syncer *sync.Syncer, url string, o sync
 	if m.Table == nil || m.Table.Location == url {
 		return syncer.Adopt(ctx, url, o)
 	}
-	moved, err := syncer.Move(ctx, m.Table.Location, url, o)
+	moved, err := m.mover.Move(ctx, m.Table.Location, url, o)
 	return moved.Plan, err
 }
 

@@ -12,54 +12,70 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
+	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/sync"
 	"github.com/deltasync/deltasync/sync/plan"
 )
 
 const databasesAtOnce = 8
 
-// Opener is a Syncer's OpenCatalog.
-type Opener func(ctx context.Context, target sync.Target) (catalog.Catalog, error)
+// Opener opens a catalog.
+type Opener func(ctx context.Context, c config.Catalog) (catalog.Catalog, error)
 
-// Database names a database of the caller's own catalog, or of the one with CatalogID.
-type Database struct{ CatalogID, Name string }
+// Database names a database of a catalog.
+type Database struct {
+	Catalog config.Catalog
+	Name    string
+}
 
 // DatabaseOf returns the database of a complete target.
-func DatabaseOf(t sync.Target) Database { return Database{t.CatalogID, t.Database} }
+func DatabaseOf(via awsconfig.Identity, t sync.Target) Database {
+	return Database{config.Catalog{Via: via, ID: t.CatalogID}, t.Database}
+}
 
 // Distinct sorts databases, and leaves out repeats and those with no name.
 func Distinct(databases []Database) []Database {
-	databases = slices.DeleteFunc(databases, func(d Database) bool { return d.Name == "" })
-	slices.SortFunc(databases, func(a, b Database) int {
-		return cmp.Or(cmp.Compare(a.CatalogID, b.CatalogID), cmp.Compare(a.Name, b.Name))
+	seen := map[Database]bool{}
+	databases = slices.DeleteFunc(databases, func(d Database) bool {
+		again := seen[d]
+		seen[d] = true
+		return again || d.Name == ""
 	})
-	return slices.Compact(databases)
+	slices.SortStableFunc(databases, func(a, b Database) int {
+		return cmp.Or(cmp.Compare(a.Catalog.ID, b.Catalog.ID), cmp.Compare(a.Name, b.Name))
+	})
+	return databases
 }
 
 // Inventory lists each database once, when it is first asked for. It is safe for concurrent use.
+// Each role has listings of its own, since two may see different parts of one catalog.
 type Inventory struct {
 	open      Opener
-	databases cache[string, []Database]
+	databases cache[config.Catalog, []Database]
 	tables    cache[Database, []Table]
 }
 
 // New does no I/O.
 func New(open Opener) *Inventory { return &Inventory{open: open} }
 
-func (i *Inventory) glue(ctx context.Context, catalogID string) (catalog.Catalog, error) {
-	return i.open(ctx, sync.Target{Catalog: plan.Glue, CatalogID: catalogID})
+// Through returns an inventory of the catalogs that one syncer reaches.
+func Through(syncer *sync.Syncer) *Inventory {
+	return New(func(ctx context.Context, c config.Catalog) (catalog.Catalog, error) {
+		return syncer.OpenCatalog(ctx, sync.Target{Catalog: plan.Glue, CatalogID: c.ID})
+	})
 }
 
 // Databases returns the databases of a catalog that the caller may see.
-func (i *Inventory) Databases(ctx context.Context, catalogID string) ([]Database, error) {
-	return i.databases.get(catalogID, func() (databases []Database, _ error) {
-		glue, err := i.glue(ctx, catalogID)
+func (i *Inventory) Databases(ctx context.Context, c config.Catalog) ([]Database, error) {
+	return i.databases.get(c, func() (databases []Database, _ error) {
+		glue, err := i.open(ctx, c)
 		if err != nil {
 			return nil, err
 		}
 		names, err := glue.Databases(ctx)
 		for _, name := range slices.Sorted(slices.Values(names)) {
-			databases = append(databases, Database{catalogID, name})
+			databases = append(databases, Database{c, name})
 		}
 		return databases, err
 	})
@@ -68,13 +84,13 @@ func (i *Inventory) Databases(ctx context.Context, catalogID string) ([]Database
 // Tables returns those tables of a database that read a Delta table, in order of name.
 func (i *Inventory) Tables(ctx context.Context, database Database) ([]Table, error) {
 	return i.tables.get(database, func() (tables []Table, _ error) {
-		glue, err := i.glue(ctx, database.CatalogID)
+		glue, err := i.open(ctx, database.Catalog)
 		if err != nil {
 			return nil, err
 		}
 		all, err := glue.Tables(ctx, database.Name)
 		for _, stored := range all {
-			if t := Describe(database.CatalogID, stored); t.Location != "" {
+			if t := Describe(database.Catalog, stored); t.Location != "" {
 				tables = append(tables, t)
 			}
 		}
@@ -100,8 +116,8 @@ func (i *Inventory) Search(ctx context.Context, databases []Database) ([]Table, 
 }
 
 // SearchAll is Search for every database of a catalog.
-func (i *Inventory) SearchAll(ctx context.Context, catalogID string) ([]Table, error) {
-	databases, err := i.Databases(ctx, catalogID)
+func (i *Inventory) SearchAll(ctx context.Context, c config.Catalog) ([]Table, error) {
+	databases, err := i.Databases(ctx, c)
 	if err != nil {
 		return nil, err
 	}

@@ -5,29 +5,32 @@ import (
 	"slices"
 
 	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
+	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/sync"
 )
 
 // Listings lets the syncers of one run list each database once between them. It is safe for concurrent use.
 type Listings struct {
-	databases cache[string, []string]
+	databases cache[config.Catalog, []string]
 	tables    cache[Database, []*catalog.Table]
 }
 
-// Share returns an opener of catalogs whose listings are these.
-func (l *Listings) Share(open Opener) Opener {
-	return func(ctx context.Context, target sync.Target) (catalog.Catalog, error) {
+// Share has a syncer, which reaches catalogs by the given role and region, use these listings.
+func (l *Listings) Share(syncer *sync.Syncer, via awsconfig.Identity) {
+	open := syncer.OpenCatalog
+	syncer.OpenCatalog = func(ctx context.Context, target sync.Target) (catalog.Catalog, error) {
 		opened, err := open(ctx, target)
 		if err != nil {
 			return nil, err
 		}
-		return sharing{opened, target.CatalogID, l}, nil
+		return sharing{opened, config.Catalog{Via: via, ID: target.CatalogID}, l}, nil
 	}
 }
 
 type sharing struct {
 	catalog.Catalog
-	id       string
+	id       config.Catalog
 	listings *Listings
 }
 

@@ -8,6 +8,8 @@ import (
 	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
+	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/layout"
 	"github.com/deltasync/deltasync/internal/table/catalogtable"
 	"github.com/deltasync/deltasync/internal/table/entry"
@@ -19,6 +21,8 @@ import (
 type Table struct {
 	// Target leaves Catalog empty, since Glue and Athena reach the same tables.
 	Target sync.Target
+	// Via is the role and the region by which it was found.
+	Via awsconfig.Identity
 	// Location is the Delta table's URL, and empty for a table that reads none.
 	Location string
 	// Ours says that the table carries deltasync's marker. Only then are TableID and Pin known.
@@ -32,9 +36,9 @@ type Table struct {
 }
 
 // Describe works out which Delta table a catalog table reads.
-func Describe(catalogID string, stored *catalog.Table) Table {
-	t := Table{Definition: stored.Table, Target: sync.Target{
-		CatalogID: catalogID, Database: stored.Name.Database, Table: stored.Name.Table, Format: stored.Format,
+func Describe(in config.Catalog, stored *catalog.Table) Table {
+	t := Table{Definition: stored.Table, Via: in.Via, Target: sync.Target{
+		CatalogID: in.ID, Database: stored.Name.Database, Table: stored.Name.Table, Format: stored.Format,
 	}}
 	if marker := catalogtable.MarkerOf(stored); marker.Location != "" {
 		t.Ours, t.Location, t.TableID, t.Pin = true, marker.Location, marker.TableID, marker.Pin
@@ -50,6 +54,9 @@ func Describe(catalogID string, stored *catalog.Table) Table {
 	}
 	return t
 }
+
+// Catalog returns the catalog in which it was found.
+func (t Table) Catalog() config.Catalog { return config.Catalog{Via: t.Via, ID: t.Target.CatalogID} }
 
 // Name is the table's name in its catalog.
 func (t Table) Name() ddl.Name { return entry.Name(t.Target) }

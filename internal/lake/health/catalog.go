@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/deltasync/deltasync/internal/lake"
+	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/glue"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync/plan"
@@ -22,12 +23,16 @@ func (c *check) joinCatalog(ctx context.Context, folders []string, tables []*tab
 		t := byURL[found.Location]
 		if t == nil && found.Ours && slices.ContainsFunc(folders, found.Within) && c.Rules.Serves(found.Location) {
 			t = c.newTable(found.Location)
+		}
+		// What another role finds is the same table again, or one that this table's syncs cannot reach.
+		if t == nil || t.via != found.Via {
+			continue
+		}
+		if byURL[t.url] == nil {
 			byURL[t.url] = t
 			unlisted = append(unlisted, t)
 		}
-		if t != nil {
-			t.inGlue = append(t.inGlue, found)
-		}
+		t.inGlue = append(t.inGlue, found)
 	}
 	return unlisted
 }
@@ -36,13 +41,8 @@ func (c *check) joinCatalog(ctx context.Context, folders []string, tables []*tab
 func (c *check) searchCatalog(ctx context.Context, folders []string, tables []*table) []glue.Table {
 	inv := c.Glue()
 	databases, inUse := databasesOf(tables)
-	defaults := c.Rules.Defaults()
-	usesGlue := func(folder string) bool {
-		return defaults.Catalog != plan.File && (defaults.Catalog != "" || !storage.IsLocal(folder))
-	}
-	unaccounted := func(t *table) bool { return usesGlue(t.url) && (t.gone || !t.isPublished()) }
-	if slices.ContainsFunc(folders, usesGlue) || slices.ContainsFunc(tables, unaccounted) {
-		databases = append(databases, c.otherDatabases(ctx, inv)...)
+	for _, catalog := range c.otherCatalogs(folders, tables) {
+		databases = append(databases, c.otherDatabases(ctx, inv, catalog)...)
 	}
 	databases = glue.Distinct(databases)
 	found, _ := inv.Search(ctx, databases)
@@ -64,14 +64,37 @@ func (t *table) isPublished() bool {
 	return slices.ContainsFunc(t.entries, func(e entry) bool { return e.Published })
 }
 
-// otherDatabases returns those that may hold tables which no state knows of.
-func (c *check) otherDatabases(ctx context.Context, inv *glue.Inventory) []glue.Database {
-	defaults := c.Rules.Defaults()
-	databases := []glue.Database{glue.DatabaseOf(defaults)}
+// otherCatalogs returns those that may hold tables which no state knows of.
+func (c *check) otherCatalogs(folders []string, tables []*table) (catalogs []config.Catalog) {
+	kind := c.Rules.Defaults().Catalog
+	usesGlue := func(url string) bool { return kind != plan.File && (kind != "" || !storage.IsLocal(url)) }
+	add := func(more ...config.Catalog) {
+		for _, catalog := range more {
+			if !slices.Contains(catalogs, catalog) {
+				catalogs = append(catalogs, catalog)
+			}
+		}
+	}
+	for _, folder := range folders {
+		if usesGlue(folder) {
+			add(c.Rules.Catalogs(folder)...)
+		}
+	}
+	for _, t := range tables {
+		if usesGlue(t.url) && (t.gone || !t.isPublished()) {
+			add(c.Rules.CatalogOf(t.url))
+		}
+	}
+	return catalogs
+}
+
+// otherDatabases returns those of such a catalog that the check searches.
+func (c *check) otherDatabases(ctx context.Context, inv *glue.Inventory, catalog config.Catalog) []glue.Database {
+	databases := []glue.Database{{Catalog: catalog, Name: c.Rules.Defaults().Database}}
 	if !c.AllDatabases {
 		return databases
 	}
-	all, err := inv.Databases(ctx, defaults.CatalogID)
+	all, err := inv.Databases(ctx, catalog)
 	c.warnOfUnsearched(err)
 	return append(databases, all...)
 }
@@ -80,7 +103,7 @@ func databasesOf(tables []*table) (databases []glue.Database, inUse map[glue.Dat
 	inUse = map[glue.Database]bool{}
 	for _, t := range tables {
 		for _, e := range t.entries {
-			if database := glue.DatabaseOf(e.Target); e.Target.Catalog != plan.File {
+			if database := glue.DatabaseOf(t.via, e.Target); e.Target.Catalog != plan.File {
 				databases = append(databases, database)
 				inUse[database] = inUse[database] || e.Published
 			}

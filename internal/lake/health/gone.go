@@ -43,7 +43,10 @@ func (c *check) traceGone(ctx context.Context, tables []*table) []*table {
 	twins, heirs, taken := c.identify(ctx, tables), map[*table]*table{}, map[*table]bool{}
 	for _, sign := range signsOfAMove {
 		for _, t := range gone {
-			unfit := func(other twin) bool { return taken[other.table] || !sign(t, other) }
+			// A catalog table cannot follow its Delta table into another catalog.
+			unfit := func(other twin) bool {
+				return taken[other.table] || !sign(t, other) || !c.ShareCatalog(ctx, t.url, other.url)
+			}
 			fitting := slices.DeleteFunc(slices.Clone(twins[t.markedID()]), unfit)
 			if len(fitting) == 1 && heirs[t] == nil {
 				heirs[t], taken[fitting[0].table] = fitting[0].table, true

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/aws/awsconfig"
 	"github.com/deltasync/deltasync/internal/lake"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/glue"
@@ -52,8 +53,10 @@ type check struct {
 
 // table is a Delta table, as far as the check has come with it.
 type table struct {
-	url     string
-	syncer  *sync.Syncer
+	url    string
+	syncer *sync.Syncer
+	// via is the role and the region by which it reaches its catalogs.
+	via     awsconfig.Identity
 	jobs    []config.Job
 	entries []entry
 	// inGlue is the tables in Glue that read it, whoever made them.
@@ -113,7 +116,8 @@ func (c *check) inTurn(ctx context.Context, work func() error) error {
 }
 
 func (c *check) newTable(url string) *table {
-	return &table{url: url, syncer: c.Syncer(url, c.Rules.Access(url))}
+	access := c.Rules.Access(url)
+	return &table{url: url, syncer: c.Syncer(url, access), via: access.Catalog}
 }
 
 // each takes a step for every table that has no problem yet. An error is that table's problem.

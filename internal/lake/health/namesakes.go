@@ -12,11 +12,11 @@ import (
 // separateNamesakes keeps the commands of two tables from asking for one name.
 // A table that is published has it, or else the first.
 func (c *check) separateNamesakes(ctx context.Context, tables []*table) {
-	claims := lake.Claims{}
+	claims := c.Claims()
 	for _, t := range tables {
 		for _, e := range t.entries {
 			if e.Published && !t.gone {
-				_ = claims.Claim(lake.At(t.url), e.Target)
+				_ = claims.Claim(ctx, lake.At(t.url), e.Target)
 			}
 		}
 	}
@@ -26,7 +26,7 @@ func (c *check) separateNamesakes(ctx context.Context, tables []*table) {
 			if p == nil {
 				continue
 			}
-			if refusal := claims.Claim(lake.At(t.url), e.Target); refusal != nil {
+			if refusal := claims.Claim(ctx, lake.At(t.url), e.Target); refusal != nil {
 				*p = c.clash(ctx, t, e, refusal)
 			}
 		}

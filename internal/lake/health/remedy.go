@@ -158,11 +158,12 @@ func (t *table) vacuumed(e entry, reason string) *Problem {
 func (t *table) failure(err error) Problem {
 	p := Problem{Location: t.url, Cause: Failing, Reason: lake.Reason(err, t.url)}
 	_, unreachable := errors.AsType[net.Error](err)
+	_, unsigned := errors.AsType[*awserr.CredentialsError](err)
 	refusal, refused := errors.AsType[*sync.Refusal](err)
 	switch {
 	case refused:
 		p.Cause, p.Reason, p.Remedy = Refused, refusal.Reason, refusal.Remedy
-	case unreachable || awserr.Status(err) != 0 || errors.Is(err, fs.ErrPermission):
+	case unreachable || unsigned || awserr.Status(err) != 0 || errors.Is(err, fs.ErrPermission):
 		p.Cause = Unreadable
 	case errors.Is(err, deltalog.ErrDamaged):
 		p.Remedy = "restore that file from a backup, or from the bucket's earlier versions"

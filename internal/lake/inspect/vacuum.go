@@ -26,7 +26,9 @@ func (r *Report) planVacuum(ctx context.Context, syncer *sync.Syncer, t *upkeep.
 	inUse := func(ctx context.Context, _ storage.Store, root string, since time.Time) (*plan.Usage, error) {
 		return syncer.InUse(ctx, root, since)
 	}
-	search := clones.Search{Cache: &clones.Cache{}, Store: t.Store, Root: t.Root, OpenCatalog: syncer.OpenCatalog}
+	search := clones.Search{
+		Cache: &clones.Cache{}, Store: t.Store, Root: t.Root, OpenCatalog: syncer.OpenCatalog, Caller: syncer.Caller,
+	}
 	plan, err := vacuum.Find(ctx, t, vacuum.Options{Now: now, InUse: inUse, Clones: search.Find})
 	if err != nil {
 		return err

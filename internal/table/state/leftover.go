@@ -31,7 +31,8 @@ func (s Stored) Reformatted(to ddl.Format) *Stored {
 	target.Format, s.Entry = to, s.Entry.In(to)
 	s.State = State{
 		Format: Format, Location: s.Location, Writer: s.Writer,
-		Target: &target, Region: s.Region, Identity: s.Identity, Made: s.Made, KeepsName: s.KeepsName,
+		Target: &target, Region: s.Region, Identity: s.Identity, Account: s.Account,
+		Made: s.Made, KeepsName: s.KeepsName,
 		Leftover: left, Policy: s.Policy, Judged: judged,
 		Dirty: true, SettlesAt: s.SettlesAt, Lease: s.Lease,
 	}

@@ -49,6 +49,8 @@ type State struct {
 	// Region and Identity say which catalog table the published version is in.
 	Region   string `json:"region,omitempty"`
 	Identity string `json:"identity,omitempty"`
+	// Account is that of the last role that published it. Without one, no run asks whose catalog it has.
+	Account string `json:"account,omitempty"`
 	// Made says that a sync is known to have created the catalog table, and not adopted it.
 	Made bool `json:"made,omitempty"`
 	// KeepsName says that the name was adopted or chosen by a rename, and so outranks one that rules derive.

@@ -16,7 +16,7 @@ const defaultDataSource = "AwsDataCatalog"
 // statement fails unless a script answers it. The workgroup "primary" has a result
 // location to begin with.
 type Athena struct {
-	catalog func(account string) *Glue
+	catalog func(account, region string) *Glue
 
 	mu         sync.Mutex
 	script     func(statement string) Outcome
@@ -49,9 +49,10 @@ type Query struct {
 type query struct {
 	Query
 	outcome Outcome
+	by      Signer
 }
 
-func newAthena(catalog func(account string) *Glue) *Athena {
+func newAthena(catalog func(account, region string) *Glue) *Athena {
 	return &Athena{
 		catalog: catalog, tokens: map[string]*query{},
 		workGroups: map[string]string{"primary": "s3://athena-results/"},
@@ -104,11 +105,11 @@ func invalidRequest(format string, args ...any) error {
 	return failure("InvalidRequestException", format, args...)
 }
 
-func (a *Athena) parse(operation string, body []byte) call {
+func (a *Athena) parse(by Signer, operation string, body []byte) call {
 	var in athenaInput
 	c := jsonCall("athena", operation, body, &in, func(Fault) (object, error) {
 		if operation == "StartQueryExecution" {
-			return a.start(&in)
+			return a.start(by, &in)
 		}
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -157,8 +158,8 @@ func (a *Athena) handle(operation string, in *athenaInput) (object, error) {
 	return nil, unknownOperation(operation)
 }
 
-func (a *Athena) start(in *athenaInput) (object, error) {
-	q := &query{Query: Query{
+func (a *Athena) start(by Signer, in *athenaInput) (object, error) {
+	q := &query{by: by, Query: Query{
 		Statement:  in.QueryString,
 		State:      "QUEUED",
 		WorkGroup:  cmp.Or(in.WorkGroup, "primary"),
@@ -211,7 +212,11 @@ func (a *Athena) advance(q *query) {
 		q.State = "SUCCEEDED"
 	default:
 		q.State = "SUCCEEDED"
-		if err := a.catalog(a.sources[q.DataSource]).execute(q.Statement); err != nil {
+		account := a.sources[q.DataSource]
+		if q.DataSource == defaultDataSource {
+			account = q.by.Account()
+		}
+		if err := a.catalog(account, q.by.Region).execute(q.Statement); err != nil {
 			q.State, q.Reason = "FAILED", "FAILED: "+err.Error()
 		}
 	}

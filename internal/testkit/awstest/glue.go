@@ -12,6 +12,7 @@ import (
 // Table is a Glue table, with the API's field names.
 type Table struct {
 	Name              string
+	CatalogID         string             `json:"CatalogId,omitempty"`
 	DatabaseName      string             `json:",omitempty"`
 	Description       string             `json:",omitempty"`
 	Owner             string             `json:",omitempty"`
@@ -62,6 +63,7 @@ type Partition struct {
 // Glue is one account's Data Catalog. Its methods skip the API's checks, so that a
 // test can set up what other tools leave behind.
 type Glue struct {
+	account      string
 	created      int64
 	mu           sync.Mutex
 	databases    map[string]map[string]*glueTable
@@ -85,8 +87,9 @@ type glueTable struct {
 	order      []string // the keys of partitions, sorted, or nil
 }
 
-func newGlue() *Glue {
+func newGlue(account string) *Glue {
 	return &Glue{
+		account:   account,
 		databases: map[string]map[string]*glueTable{}, links: map[string]object{}, descriptions: map[string]string{},
 		pageSize: 1000,
 	}
@@ -243,6 +246,7 @@ func (g *Glue) createDatabase(name string) error {
 // store takes over table as the next version of the table of its name.
 func (g *Glue) store(database string, table Table) {
 	table.DatabaseName, table.Name, table.VersionID = strings.ToLower(database), strings.ToLower(table.Name), "0"
+	table.CatalogID = g.account
 	lowerNames(table.PartitionKeys)
 	if table.StorageDescriptor != nil {
 		lowerNames(table.StorageDescriptor.Columns)

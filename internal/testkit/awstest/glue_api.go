@@ -57,10 +57,10 @@ var maxEntries = map[string]int{
 	"BatchGetTableOptimizer": 20,
 }
 
-func parseGlue(catalog func(account string) *Glue, operation string, body []byte) call {
+func parseGlue(catalog func(account, region string) *Glue, by Signer, operation string, body []byte) call {
 	var in glueInput
 	c := jsonCall("glue", operation, body, &in, func(fault Fault) (object, error) {
-		g := catalog(cmp.Or(in.CatalogID, Account))
+		g := catalog(cmp.Or(in.CatalogID, by.Account()), by.Region)
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		return g.handle(operation, &in, fault)

@@ -50,7 +50,7 @@ func (g *Glue) databasePage(in *glueInput) object {
 		if len(page) == min(g.pageSize, 100) {
 			return object{"DatabaseList": page, "NextToken": name}
 		}
-		database := object{"Name": name, "CatalogId": Account}
+		database := object{"Name": name, "CatalogId": g.account}
 		if target, ok := g.links[name]; ok {
 			database["TargetDatabase"] = target
 		}

@@ -11,8 +11,9 @@ import (
 // Request is what the server knows of one HTTP request.
 type Request struct {
 	// N counts from 0, in order of arrival.
-	N int
-	// Service is "s3", "glue", "athena", "sqs" or "dynamodb".
+	N      int
+	Signer Signer
+	// Service is "s3", "glue", "athena", "sqs", "dynamodb" or "sts".
 	Service   string
 	Operation string
 	// Action is the IAM action that it needs, and Also any further ones.
@@ -28,7 +29,7 @@ type Request struct {
 	// CatalogID is empty if the request names none.
 	CatalogID, Database, Table string
 	WorkGroup, Statement       string
-	Queue                      string
+	Queue, AssumedRole         string
 	// Entries is the size of a batch.
 	Entries int
 

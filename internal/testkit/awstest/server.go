@@ -1,7 +1,7 @@
-// Package awstest is an in-process stand-in for S3, Glue, Athena, SQS and DynamoDB, for the
+// Package awstest is an in-process stand-in for S3, Glue, Athena, SQS, DynamoDB and STS, for the
 // real SDK to talk to over loopback. It keeps the limits and failure modes that AWS
-// documents, which emulators tend to let pass. It checks no signature or policy:
-// Requests says which IAM actions were needed, and Intercept can deny them.
+// documents, which emulators tend to let pass. It checks no signature, and no policy but a session's:
+// Requests says who signed and which IAM actions were needed, and Intercept can deny them.
 package awstest
 
 import (
@@ -42,13 +42,14 @@ type Server struct {
 	Athena   *Athena
 	SQS      *SQS
 	DynamoDB *DynamoDB
+	STS      *STS
 
 	http   *httptest.Server
 	client aws.HTTPClient
 	stop   context.CancelFunc
 
 	mu       sync.Mutex
-	catalogs map[string]*Glue
+	catalogs map[[2]string]*Glue // by account and region
 	log      []*Request
 	hook     Hook
 	latency  time.Duration
@@ -69,8 +70,9 @@ func New(t TB) *Server {
 
 // Start starts a server that the caller closes.
 func Start() *Server {
-	s := &Server{S3: newS3(), catalogs: map[string]*Glue{}, client: awsconfig.HTTPClient().Freeze()}
-	s.Glue, s.Athena = s.GlueOf(Account), newAthena(s.GlueOf)
+	s := &Server{S3: newS3(), catalogs: map[[2]string]*Glue{}, client: awsconfig.HTTPClient().Freeze()}
+	s.Glue, s.Athena = s.GlueOf(Account), newAthena(s.GlueIn)
+	s.STS = &STS{externalIDs: map[string]string{}, sessions: map[string]session{}}
 	ctx, stop := context.WithCancel(context.Background())
 	s.http, s.stop = httptest.NewUnstartedServer(http.HandlerFunc(s.serve)), stop
 	s.http.Config.BaseContext = func(net.Listener) context.Context { return ctx }
@@ -87,14 +89,18 @@ func (s *Server) Close() {
 	s.http.Close()
 }
 
-// GlueOf returns an account's catalog.
-func (s *Server) GlueOf(account string) *Glue {
+// GlueOf returns an account's catalog in the caller's region.
+func (s *Server) GlueOf(account string) *Glue { return s.GlueIn(account, Region) }
+
+// GlueIn returns an account's catalog in a region.
+func (s *Server) GlueIn(account, region string) *Glue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.catalogs[account] == nil {
-		s.catalogs[account] = newGlue()
+	key := [2]string{account, region}
+	if s.catalogs[key] == nil {
+		s.catalogs[key] = newGlue(account)
 	}
-	return s.catalogs[account]
+	return s.catalogs[key]
 }
 
 // Config returns settings for clients in this process, which hardly wait between
@@ -134,7 +140,7 @@ func (s *Server) Env() []string {
 		"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=false",
 		"AWS_ENDPOINT_URL=" + s.URL,
 	}
-	for _, service := range []string{"S3", "GLUE", "ATHENA", "SQS", "DYNAMODB"} {
+	for _, service := range []string{"S3", "GLUE", "ATHENA", "SQS", "DYNAMODB", "STS"} {
 		if name := "AWS_ENDPOINT_URL_" + service; os.Getenv(name) != "" {
 			env = append(env, name+"="+s.URL)
 		}
@@ -202,13 +208,16 @@ type reply struct {
 	body   []byte
 }
 
-func (s *Server) parse(r *http.Request, body []byte) call {
+func (s *Server) parse(r *http.Request, body []byte, by Signer) call {
+	if _, _, signedFor := scopeOf(r); signedFor == "sts" {
+		return s.STS.parse(by, body)
+	}
 	service, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 	switch service {
 	case "AWSGlue":
-		return parseGlue(s.GlueOf, operation, body)
+		return parseGlue(s.GlueIn, by, operation, body)
 	case "AmazonAthena":
-		return s.Athena.parse(operation, body)
+		return s.Athena.parse(by, operation, body)
 	case "DynamoDB_20120810":
 		return s.DynamoDB.parse(operation, body)
 	case "AmazonSQS":
@@ -222,8 +231,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.ReadFull(r.Body, body); err != nil {
 		panic(http.ErrAbortHandler) // Half a request has no effect.
 	}
-	c := s.parse(r, body)
-	c.BytesIn = len(body)
+	key, region, _ := scopeOf(r)
+	session := s.STS.sessionOf(key)
+	by := Signer{session.role, region}
+	c := s.parse(r, body, by)
+	c.Signer, c.BytesIn = by, len(body)
 	logged := c.Request
 
 	s.mu.Lock()
@@ -238,8 +250,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		case <-r.Context().Done():
 		}
 	}
-	var fault Fault
-	if hook != nil {
+	fault := session.fault(c.Request)
+	if hook != nil && fault.Code == "" {
 		fault = hook(r.Context(), c.Request)
 	}
 	answer := c.answer(fault)
@@ -262,6 +274,8 @@ func (c call) answer(fault Fault) (answer reply) {
 	switch {
 	case fault.Code == "":
 		return answer
+	case c.Service == "sts":
+		return stsError(fault.status(), fault.Code, fault.Message)
 	case c.Service == "s3":
 		return s3Error(fault.status(), fault.Code, fault.Message)
 	}

@@ -41,12 +41,15 @@ type Search struct {
 	Tables  []string
 	Listed  func(context.Context) ([]string, error)
 	StoreOf func(table string) storage.Store
-	Cache   *Cache
+	// Catalogs opens those of the lake's other roles and regions.
+	Catalogs []func(context.Context) (catalog.Catalog, error)
+	Cache    *Cache
 
 	Store storage.Store
 	Root  string
 	// OpenCatalog is nil where only the file catalog is used.
 	OpenCatalog func(context.Context, plan.Target) (catalog.Catalog, error)
+	Caller      resolve.Caller
 	// Catalog is one to search besides those that the table is published in, if it is not zero.
 	Catalog plan.Target
 }

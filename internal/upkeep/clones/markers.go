@@ -2,15 +2,16 @@ package clones
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
+	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/internal/table/borrow"
 	"github.com/deltasync/deltasync/internal/table/catalogtable"
 	"github.com/deltasync/deltasync/internal/table/entry"
 	"github.com/deltasync/deltasync/internal/table/pace"
-	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync/plan"
@@ -29,7 +30,7 @@ func (m markers) addAll(other markers) {
 	}
 }
 
-// readMarkers searches the catalogs that the table is published in, or else would be.
+// readMarkers searches the catalogs that the table is published in, or else would be, and the lake's others.
 func (s Search) readMarkers(ctx context.Context, entries []*state.Stored) (markers, error) {
 	entries = slices.DeleteFunc(entries, func(e *state.Stored) bool { return e.Target == nil })
 	if len(entries) == 0 || s.Catalog.Catalog != "" || s.Catalog.CatalogID != "" {
@@ -46,7 +47,14 @@ func (s Search) readMarkers(ctx context.Context, entries []*state.Stored) (marke
 			onFile = true
 			continue
 		}
-		found, err := s.readGlue(ctx, e.Target.CatalogID, e.Region)
+		found, err := s.readOwn(ctx, &e.State)
+		if err != nil {
+			return nil, err
+		}
+		all.addAll(found)
+	}
+	for i, open := range s.Catalogs {
+		found, err := s.readGlue(ctx, strconv.Itoa(i), open)
 		if err != nil {
 			return nil, err
 		}
@@ -60,17 +68,28 @@ func (s Search) readMarkers(ctx context.Context, entries []*state.Stored) (marke
 	return all, err
 }
 
-// readGlue takes a request for each database, and one for each 100 tables. Region is empty if it is not known.
-func (s Search) readGlue(ctx context.Context, catalogID, region string) (markers, error) {
-	glue, err := s.OpenCatalog(ctx, plan.Target{Catalog: plan.Glue, CatalogID: catalogID})
+// readOwn searches the catalog of one of the table's entries, and makes sure that it is that one.
+func (s Search) readOwn(ctx context.Context, e *state.State) (markers, error) {
+	glue, err := s.OpenCatalog(ctx, plan.Target{Catalog: plan.Glue, CatalogID: e.Target.CatalogID})
+	if err == nil {
+		err = s.Caller.CheckCatalog(ctx, e, glue)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if region != "" && region != glue.Region() {
-		reason := fmt.Sprintf("it is published in %s, and this run is in %s", region, glue.Region())
-		return nil, refusal.New(plan.OtherTarget, reason, "set AWS_REGION")
-	}
-	return s.Cache.catalogs.get(catalogID, func() (markers, error) {
+	key := strings.Join([]string{e.Target.CatalogID, s.Caller.Account, glue.Region()}, "/")
+	return s.readGlue(ctx, key, func(context.Context) (catalog.Catalog, error) { return glue, nil })
+}
+
+// readGlue takes a request for each database, and one for each 100 tables, once for each key.
+func (s Search) readGlue(
+	ctx context.Context, key string, open func(context.Context) (catalog.Catalog, error),
+) (markers, error) {
+	return s.Cache.catalogs.get(key, func() (markers, error) {
+		glue, err := open(ctx)
+		if err != nil {
+			return nil, err
+		}
 		databases, err := glue.Databases(ctx)
 		if err != nil {
 			return nil, err

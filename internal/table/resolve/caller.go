@@ -1,0 +1,65 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/deltasync/deltasync/catalog"
+	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/refusal"
+	"github.com/deltasync/deltasync/internal/table/state"
+	"github.com/deltasync/deltasync/sync/plan"
+)
+
+// Caller says whose Glue catalog a target with no CatalogID means. The zero value does not know.
+type Caller struct {
+	// Account is set where it takes no request to know it, as with an assumed role.
+	Account string
+	// Find, if set, looks up an Account that is empty.
+	Find func(context.Context) (string, error)
+}
+
+// Identify returns the account, or "" if there is no way to tell.
+func (c Caller) Identify(ctx context.Context) (string, error) {
+	if c.Account != "" || c.Find == nil {
+		return c.Account, nil
+	}
+	return c.Find(ctx)
+}
+
+// CheckCatalog refuses a catalog of another region or account than the one that an entry is published in.
+// A sync would make a second table there, and leave the first to go wrong without a sign.
+func (c Caller) CheckCatalog(ctx context.Context, s *state.State, opened catalog.Catalog) error {
+	if s.Target == nil || s.Target.Catalog == plan.File {
+		return nil
+	}
+	if s.Region != "" && s.Region != opened.Region() {
+		remedy := fmt.Sprintf("use --region %s or, if a rule gives the region, catalog-region", s.Region)
+		return elsewhere(s, s.Region, opened.Region(), remedy)
+	}
+	// A table that no role has a part in costs no request.
+	if s.Target.CatalogID != "" || s.Account == "" && c.Account == "" {
+		return nil
+	}
+	owner, _, _ := strings.Cut(s.Identity, "@")
+	there := cmp.Or(s.Account, owner)
+	here, err := c.Identify(ctx)
+	if err != nil || there == "" || here == "" || here == there {
+		return err
+	}
+	// A resource link leads to another account's table.
+	if table, err := opened.Table(ctx, entry.Name(*s.Target)); err == nil && table.Identity == s.Identity {
+		return nil
+	}
+	return elsewhere(s, "account "+there, here, "reach that account, with the role-arn or catalog-role-arn that did")
+}
+
+func elsewhere(s *state.State, there, here, remedy string) error {
+	if s.Made {
+		remedy += "; to move it, unpublish it there first"
+	}
+	reason := fmt.Sprintf("%s is published in %s, not %s", entry.Name(*s.Target), there, here)
+	return refusal.New(plan.OtherTarget, reason, remedy)
+}
