@@ -1,6 +1,6 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
-Description: deltasync keeps the Delta tables of an existing bucket readable through the Glue catalog.
+Description: deltasync keeps the Delta tables of existing buckets readable through the Glue catalog.
 
 Parameters:
   Bucket:
@@ -15,6 +15,34 @@ Parameters:
     # Other characters may be escaped in events, where the rule would not match them.
     AllowedPattern: "([A-Za-z0-9._-]+/)*"
     ConstraintDescription: must end in a slash, and have only letters, digits, dots, hyphens and underscores between its slashes
+  # These lists are strings, so that the pattern can refuse an empty item. That would become a grant on every bucket.
+  MoreFolders:
+    Type: String
+    Default: ""
+    Description: Further buckets or folders to serve, such as logs/,finance/delta/. Each bucket's events must reach this account's default bus.
+    AllowedPattern: "([a-z0-9][a-z0-9.-]{1,61}[a-z0-9]/([A-Za-z0-9._-]+/)*(,[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]/([A-Za-z0-9._-]+/)*){0,11})?"
+    # More would not fit in a role's policies.
+    MaxLength: 400
+    ConstraintDescription: must be at most 12 of bucket/ or bucket/folder/, in 400 characters, with commas and no spaces between them
+  AllowedRoles:
+    Type: String
+    Default: ""
+    Description: The ARNs of the roles that the config file's rules may assume, with commas between them.
+    AllowedPattern: "(arn:[a-z-]+:iam::[0-9]{12}:role/[A-Za-z0-9_+=.@/-]+(,arn:[a-z-]+:iam::[0-9]{12}:role/[A-Za-z0-9_+=.@/-]+)*)?"
+    MaxLength: 1000
+    ConstraintDescription: must be roles' ARNs, in 1,000 characters, with commas and no spaces between them
+  EventAccounts:
+    Type: String
+    Default: ""
+    Description: The other accounts that may forward their buckets' events to this account's default bus, with commas between them.
+    AllowedPattern: "([0-9]{12}(,[0-9]{12})*)?"
+    ConstraintDescription: must be accounts' 12 digits, with commas and no spaces between them
+  CatalogRegions:
+    Type: String
+    Default: ""
+    Description: The other regions whose Glue catalog rules use without a role, with commas between them.
+    AllowedPattern: "([a-z]+(-[a-z]+)+-[0-9]+(,[a-z]+(-[a-z]+)+-[0-9]+)*)?"
+    ConstraintDescription: must be like eu-west-1,us-west-2
   Database:
     Type: String
     Default: ""
@@ -173,7 +201,7 @@ Parameters:
   ExtraPolicyArn:
     Type: String
     Default: ""
-    Description: A managed policy to add to the functions' roles, such as for a second bucket or key.
+    Description: A managed policy to add to the functions' roles, such as for a second key.
     AllowedPattern: "(arn:[a-z-]+:iam::.+)?"
     ConstraintDescription: must be a managed policy's ARN
 
@@ -188,8 +216,17 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref ConfigUrl, ""]]
         AssertDescription: Only the rules of a config file can ask for upkeep, so UpkeepSchedule needs ConfigUrl.
+  RolesNeedRules:
+    RuleCondition: !Not [!Equals [!Ref AllowedRoles, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref ConfigUrl, ""]]
+        AssertDescription: Only a config file can say which tables take which role, so AllowedRoles needs ConfigUrl.
 
 Conditions:
+  HasMoreFolders: !Not [!Equals [!Ref MoreFolders, ""]]
+  HasRoles: !Not [!Equals [!Ref AllowedRoles, ""]]
+  HasEventAccounts: !Not [!Equals [!Ref EventAccounts, ""]]
+  HasCatalogRegions: !Not [!Equals [!Ref CatalogRegions, ""]]
   HasDatabase: !Not [!Equals [!Ref Database, ""]]
   HasConfig: !Not [!Equals [!Ref ConfigUrl, ""]]
   HasCatalogId: !Not [!Equals [!Ref CatalogId, ""]]
@@ -237,6 +274,7 @@ Globals:
         DELTASYNC_OUTPUT_LOCATION: !Ref OutputLocation
         DELTASYNC_DYNAMODB_TABLE: !Ref DynamoDbTable
         DELTASYNC_SWEEP_URL: !Sub s3://${Bucket}/${Prefix}
+        DELTASYNC_MORE_FOLDERS: !Ref MoreFolders
 
 Resources:
   CommitRule:
@@ -246,17 +284,54 @@ Resources:
       EventPattern:
         source: [aws.s3]
         detail-type: [Object Created]
-        detail:
-          bucket:
-            name: [!Ref Bucket]
-          object:
-            # A version has 20 digits, of which the first is always 0.
-            key:
-              - wildcard: !Sub ${Prefix}*/_delta_log/0*.json
-              - wildcard: !Sub ${Prefix}_delta_log/0*.json
+        # A version has 20 digits, of which the first is always 0. All buckets share
+        # one rule, since a bus allows only 30 that have wildcards.
+        detail: !If
+          - HasMoreFolders
+          - $or:
+              - bucket:
+                  name: [!Ref Bucket]
+                object:
+                  key:
+                    - wildcard: !Sub ${Prefix}*/_delta_log/0*.json
+                    - wildcard: !Sub ${Prefix}_delta_log/0*.json
+              # CloudFormation cannot cut each item of a list short. So logs/,finance/delta/ becomes
+              # logs, finance and some names like _/delta, which no bucket can have. The function
+              # skips the commits outside the folders.
+              - bucket:
+                  name: !Split [",", !Join [",_/", !Split ["/", !Ref MoreFolders]]]
+                object:
+                  key:
+                    - wildcard: "*/_delta_log/0*.json"
+                    - wildcard: _delta_log/0*.json
+          - bucket:
+              name: [!Ref Bucket]
+            object:
+              key:
+                - wildcard: !Sub ${Prefix}*/_delta_log/0*.json
+                - wildcard: !Sub ${Prefix}_delta_log/0*.json
       Targets:
         - Id: Queue
           Arn: !GetAtt Queue.Arn
+
+  ForwardedEventsPolicy:
+    Type: AWS::Events::EventBusPolicy
+    Condition: HasEventAccounts
+    Properties:
+      # The stack's name may be too long for an id.
+      StatementId: !Sub
+        - deltasync-${Id}
+        - Id: !Select [2, !Split ["/", !Ref AWS::StackId]]
+      Statement:
+        Effect: Allow
+        Principal:
+          AWS: !Split [",", !Ref EventAccounts]
+        Action: events:PutEvents
+        Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+        Condition:
+          StringEquals:
+            events:source: aws.s3
+            events:detail-type: Object Created
 
   SweepRule:
     Type: AWS::Events::Rule
@@ -267,7 +342,7 @@ Resources:
       Targets:
         - Id: Queue
           Arn: !GetAtt Queue.Arn
-          Input: !Sub '{"deltasync": "sweep", "url": "s3://${Bucket}/${Prefix}", "searchEvery": "${SearchInterval}", "thenCheck": true}'
+          Input: !Sub '{"deltasync": "sweep", "all": true, "searchEvery": "${SearchInterval}", "thenCheck": true}'
 
   FullSweepRule:
     Type: AWS::Events::Rule
@@ -278,7 +353,7 @@ Resources:
       Targets:
         - Id: Queue
           Arn: !GetAtt Queue.Arn
-          Input: !Sub '{"deltasync": "sweep", "url": "s3://${Bucket}/${Prefix}", "full": true}'
+          Input: '{"deltasync": "sweep", "all": true, "full": true}'
 
   Queue:
     Type: AWS::SQS::Queue
@@ -405,6 +480,58 @@ Resources:
               - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*/_deltasync/*
               - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}_symlink_format_manifest/*
               - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}_deltasync/*
+          # The same three statements for MoreFolders. The buckets' names are found as in CommitRule.
+          - !If
+            - HasMoreFolders
+            - Sid: ListMore
+              Effect: Allow
+              Action: [s3:ListBucket, s3:ListBucketMultipartUploads]
+              Resource: !Split
+                - ","
+                - !Sub
+                  - arn:${AWS::Partition}:s3:::${Names}
+                  - Names: !Join [",arn:*:s3:::", !Split [",", !Join [",_/", !Split ["/", !Ref MoreFolders]]]]
+            - !Ref AWS::NoValue
+          - !If
+            - HasMoreFolders
+            - Sid: ReadMoreTables
+              Effect: Allow
+              Action: s3:GetObject
+              Resource: !Split
+                - ","
+                - !Sub
+                  - arn:${AWS::Partition}:s3:::${Folders}*
+                  - Folders: !Join ["*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
+            - !Ref AWS::NoValue
+          - !If
+            - HasMoreFolders
+            - Sid: WriteMoreOwnFolders
+              Effect: Allow
+              Action:
+                - s3:PutObject
+                - s3:DeleteObject
+                - s3:AbortMultipartUpload
+                - !If [SetsAcl, s3:PutObjectAcl, !Ref AWS::NoValue]
+              Resource: !Split
+                - ","
+                - !Sub
+                  - "arn:${AWS::Partition}:s3:::${Manifests}*/_symlink_format_manifest/*,\
+                    arn:${AWS::Partition}:s3:::${Own}*/_deltasync/*,\
+                    arn:${AWS::Partition}:s3:::${TopManifests}_symlink_format_manifest/*,\
+                    arn:${AWS::Partition}:s3:::${TopOwn}_deltasync/*"
+                  - Manifests: !Join ["*/_symlink_format_manifest/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
+                    Own: !Join ["*/_deltasync/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
+                    TopManifests: !Join ["_symlink_format_manifest/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
+                    TopOwn: !Join ["_deltasync/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
+            - !Ref AWS::NoValue
+          # A sync narrows its sessions to the same folders, by a session policy.
+          - !If
+            - HasRoles
+            - Sid: AssumeRoles
+              Effect: Allow
+              Action: sts:AssumeRole
+              Resource: !Split [",", !Ref AllowedRoles]
+            - !Ref AWS::NoValue
           - Sid: Catalog
             Effect: Allow
             Action:
@@ -436,7 +563,7 @@ Resources:
             Resource: !Split
               - ","
               - !Sub
-                - "arn:${AWS::Partition}:glue:${AWS::Region}:${Account}:catalog,\
+                - "arn:${AWS::Partition}:glue:*:${Account}:catalog,\
                   arn:${AWS::Partition}:glue:*:*:database/${Databases},\
                   arn:${AWS::Partition}:glue:*:*:table/${Tables}/*"
                 - Account: !If [HasCatalogId, !Ref CatalogId, !Ref AWS::AccountId]
@@ -448,6 +575,11 @@ Resources:
                     - HasDatabase
                     - !Ref Database
                     - !Join ["/*,arn:*:glue:*:*:table/", !Ref AllowedDatabases]
+            Condition:
+              StringEquals:
+                aws:RequestedRegion: !Split
+                  - ","
+                  - !If [HasCatalogRegions, !Sub "${AWS::Region},${CatalogRegions}", !Ref AWS::Region]
           - Sid: Log
             Effect: Allow
             Action: [logs:CreateLogStream, logs:PutLogEvents]
@@ -522,7 +654,7 @@ Resources:
       Targets:
         - Id: Queue
           Arn: !GetAtt UpkeepQueue.Arn
-          Input: !Sub '{"deltasync": "sweep", "url": "s3://${Bucket}/${Prefix}", "searchEvery": "${SearchInterval}"}'
+          Input: !Sub '{"deltasync": "sweep", "all": true, "searchEvery": "${SearchInterval}"}'
 
   UpkeepQueue:
     Type: AWS::SQS::Queue
@@ -606,6 +738,21 @@ Resources:
                   - !If [SetsAcl, s3:PutObjectAcl, !Ref AWS::NoValue]
                 Resource: !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*
               - !If
+                - HasMoreFolders
+                - Sid: ChangeMoreTables
+                  Effect: Allow
+                  Action:
+                    - s3:PutObject
+                    - s3:DeleteObject
+                    - s3:AbortMultipartUpload
+                    - !If [SetsAcl, s3:PutObjectAcl, !Ref AWS::NoValue]
+                  Resource: !Split
+                    - ","
+                    - !Sub
+                      - arn:${AWS::Partition}:s3:::${Folders}*
+                      - Folders: !Join ["*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
+                - !Ref AWS::NoValue
+              - !If
                 - HasDynamoDbTable
                 - Sid: Commit
                   Effect: Allow
@@ -618,10 +765,15 @@ Resources:
                 Action: [glue:GetDatabases, glue:GetTables]
                 Resource:
                   - !Sub
-                    - arn:${AWS::Partition}:glue:${AWS::Region}:${Account}:catalog
+                    - arn:${AWS::Partition}:glue:*:${Account}:catalog
                     - Account: !If [HasCatalogId, !Ref CatalogId, !Ref AWS::AccountId]
                   - !Sub arn:${AWS::Partition}:glue:*:*:database/*
                   - !Sub arn:${AWS::Partition}:glue:*:*:table/*
+                Condition:
+                  StringEquals:
+                    aws:RequestedRegion: !Split
+                      - ","
+                      - !If [HasCatalogRegions, !Sub "${AWS::Region},${CatalogRegions}", !Ref AWS::Region]
               - Sid: Queue
                 Effect: Allow
                 Action:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/deltasync/deltasync/internal/lake"
@@ -31,6 +32,14 @@ func (in *invocation) check(task event.Task) error {
 	if err != nil {
 		return err
 	}
+	folders := []string{task.URL}
+	if task.All {
+		folders, task.URL = l.Folders, strings.Join(l.Folders, ", ")
+	}
+	if len(folders) == 0 {
+		in.report.failure("check", errNoFolders)
+		return errNoFolders
+	}
 	turn := in.tables.pool.Turn()
 	defer turn.End()
 	if err := turn.Take(in.syncCtx); err != nil {
@@ -38,11 +47,11 @@ func (in *invocation) check(task event.Task) error {
 	}
 
 	started := time.Now()
-	report, err := checkLake(in.syncCtx, l, task)
+	report, err := checkLake(in.syncCtx, l, folders, task.Mend)
 	switch {
 	case err == nil:
-		partial := len(l.Folders) > 0 && !slices.Contains(l.Folders, task.URL)
-		in.report.health(task.URL, report, time.Since(started), partial)
+		addConfigFlag(l, report)
+		in.report.health(task.URL, report, time.Since(started), !task.All && in.isPart(l, task.URL))
 		return nil
 	case in.report.stopped(), in.syncCtx.Err() != nil && started.After(in.halfTime):
 		return fmt.Errorf("%s: %w", task.URL, sync.ErrUnfinished)
@@ -56,13 +65,42 @@ func (in *invocation) check(task event.Task) error {
 	return err
 }
 
-func checkLake(ctx context.Context, l *lake.Lake, task event.Task) (*health.Report, error) {
-	tables, err := l.Listed(ctx, task.URL)
-	if err != nil {
-		return nil, err
+// addConfigFlag has the remedies take the roles and regions that the function did.
+func addConfigFlag(l *lake.Lake, report *health.Report) {
+	if file := l.Rules.File(); file != "" && l.Rules.NamesIdentity() {
+		for i, p := range report.Problems {
+			if p.Command != nil {
+				report.Problems[i].Command = append(slices.Clone(p.Command), "--config", file)
+			}
+		}
 	}
-	checker := health.Checker{Lake: l, MaxLag: health.DefaultMaxLag, FullAtOnce: 1, Mend: task.Mend}
-	return checker.Check(ctx, []string{task.URL}, tables)
+}
+
+// isPart reports whether a folder has only some of the tables that its check's metrics would stand for.
+func (in *invocation) isPart(l *lake.Lake, folder string) bool {
+	return len(l.Folders) > 0 && !slices.Contains(l.Folders, folder) || len(l.Folders) > 1 && in.oneAlarm
+}
+
+// checkLake counts one of several folders that cannot be searched as a problem, and goes on with the others.
+func checkLake(ctx context.Context, l *lake.Lake, folders []string, mend bool) (*health.Report, error) {
+	var tables []string
+	var unsearched []lake.Table
+	for _, folder := range folders {
+		listed, err := l.Listed(ctx, folder)
+		if err != nil && len(folders) == 1 {
+			return nil, err
+		}
+		if err != nil {
+			unsearched = append(unsearched, lake.Table{Location: folder, Err: err})
+		}
+		tables = append(tables, listed...)
+	}
+	checker := health.Checker{Lake: l, MaxLag: health.DefaultMaxLag, FullAtOnce: 1, Mend: mend}
+	report, err := checker.Check(ctx, folders, tables)
+	if err == nil {
+		report.AddUnexamined(nil, unsearched)
+	}
+	return report, err
 }
 
 // health writes a line for each problem, and one with the totals. Those of

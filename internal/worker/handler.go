@@ -49,8 +49,10 @@ type Options struct {
 	Folders func(*config.Config) []string
 	// CheckDelay, if set, is how long after a sweep its check comes.
 	CheckDelay time.Duration
-	Log        *slog.Logger
-	Meter      metrics.Meter
+	// OneAlarm says that the Meter does not tell folders apart, so that only a check of all may set it.
+	OneAlarm bool
+	Log      *slog.Logger
+	Meter    metrics.Meter
 }
 
 // Handler outlives its invocations, and with it the clients and the configuration. It is safe for concurrent use.
@@ -64,6 +66,7 @@ type Handler struct {
 	cache      *config.Cache
 	folders    func(*config.Config) []string
 	checkDelay time.Duration
+	oneAlarm   bool
 	log        *slog.Logger
 	meter      metrics.Meter
 }
@@ -82,6 +85,7 @@ func New(o Options) *Handler {
 		cache:      o.Rules,
 		folders:    o.Folders,
 		checkDelay: cmp.Or(o.CheckDelay, CheckDelay),
+		oneAlarm:   o.OneAlarm,
 		log:        o.Log,
 		meter:      o.Meter,
 	}
@@ -183,6 +187,9 @@ func (in *invocation) runTasks(ctx context.Context, message event.Message) undon
 	for i, task := range message.Tasks {
 		group.Go(func() {
 			errs[i] = in.await(task.URL, func() error {
+				if task.Kind != event.Sync && in.bars(task.URL) { // A commit's key may have a second reading.
+					return nil
+				}
 				if task.Kind == event.Sweep {
 					return in.sweep(ctx, message.Queue, task)
 				}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -21,6 +22,8 @@ import (
 const (
 	// sweepURLVariable names the folder of the scheduled sweep, which no commit's event does.
 	sweepURLVariable = "DELTASYNC_SWEEP_URL"
+	// moreFoldersVariable names any others, as in "logs/,finance/delta/".
+	moreFoldersVariable = "DELTASYNC_MORE_FOLDERS"
 	// maxTables is the template's batch size, so that no table waits for another.
 	maxTables = 10
 )
@@ -36,16 +39,23 @@ func NewHandler(getenv func(string) string, log *slog.Logger) *Handler {
 		Getenv:    getenv,
 		Rules:     &config.Cache{},
 		Folders:   func(*config.Config) []string { return sweptFolders(getenv) },
+		OneAlarm:  true,
 		Log:       log,
 		Meter:     metrics.CloudWatch{Function: cmp.Or(getenv("AWS_LAMBDA_FUNCTION_NAME"), "deltasync")},
 	})
 }
 
-func sweptFolders(getenv func(string) string) []string {
+func sweptFolders(getenv func(string) string) (folders []string) {
 	if url := getenv(sweepURLVariable); url != "" {
-		return []string{strings.TrimSuffix(url, "/")}
+		folders = append(folders, strings.TrimSuffix(url, "/"))
 	}
-	return nil
+	for folder := range strings.SplitSeq(getenv(moreFoldersVariable), ",") {
+		url := "s3://" + strings.TrimSuffix(folder, "/")
+		if folder != "" && !slices.Contains(folders, url) {
+			folders = append(folders, url)
+		}
+	}
+	return folders
 }
 
 // Invoke answers a batch from SQS with the messages that failed, and any other

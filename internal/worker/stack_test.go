@@ -42,7 +42,7 @@ func newStack(t *testing.T, parameters map[string]string) *stack {
 	t.Helper()
 	s := &stack{t: t, values: map[string]*yaml.Node{
 		"AWS::Partition": text("aws"), "AWS::Region": text(awstest.Region), "AWS::AccountId": text(awstest.Account), "AWS::NoValue": nil,
-		"AWS::StackName": text("stack"),
+		"AWS::StackName": text("stack"), "AWS::StackId": text("arn:aws:cloudformation:::stack/stack/id"),
 	}}
 	data, err := os.ReadFile("../../template.yaml")
 	if err = cmp.Or(err, yaml.Unmarshal(data, s)); err != nil {
@@ -191,9 +191,20 @@ func (g globs) match(name string) bool {
 type role []statement
 
 type statement struct {
-	Effect   string `yaml:"Effect"`
-	Action   globs  `yaml:"Action"`
-	Resource globs  `yaml:"Resource"`
+	Effect    string `yaml:"Effect"`
+	Action    globs  `yaml:"Action"`
+	Resource  globs  `yaml:"Resource"`
+	Condition struct {
+		Equals struct {
+			Regions []string `yaml:"aws:RequestedRegion"`
+		} `yaml:"StringEquals"`
+	} `yaml:"Condition"`
+}
+
+// holdsIn takes a request to go to the region of its resource.
+func (s statement) holdsIn(resource string) bool {
+	regions := s.Condition.Equals.Regions
+	return regions == nil || slices.Contains(regions, strings.Split(resource, ":")[3])
 }
 
 type policy struct {
@@ -240,7 +251,7 @@ func (s *stack) roleOf(name string) (all role) {
 func (r role) allows(action string, resources ...string) bool {
 	return !slices.ContainsFunc(resources, func(resource string) bool {
 		return !slices.ContainsFunc(r, func(s statement) bool {
-			return s.Effect == "Allow" && s.Action.match(action) && s.Resource.match(resource)
+			return s.Effect == "Allow" && s.Action.match(action) && s.Resource.match(resource) && s.holdsIn(resource)
 		})
 	})
 }

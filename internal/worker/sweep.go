@@ -32,6 +32,12 @@ func (in *invocation) sweep(ctx context.Context, queueARN string, task event.Tas
 	if err != nil {
 		return err
 	}
+	if task.All && len(l.Folders) != 1 {
+		return in.sweepEach(ctx, queueARN, l.Folders, task)
+	}
+	if task.All {
+		task.All, task.URL = false, l.Folders[0]
+	}
 	started := time.Now()
 	s := &sweeper{invocation: in, rules: l.Rules, task: task, queueARN: queueARN}
 	deadline, _ := in.syncCtx.Deadline() // Work always sets one.
@@ -41,7 +47,7 @@ func (in *invocation) sweep(ctx context.Context, queueARN string, task event.Tas
 		err = s.flush(ctx)
 	}
 	if err == nil && next == nil && task.ThenCheck {
-		err = s.thenCheck(ctx)
+		err = in.thenCheck(ctx, queueARN, task)
 	}
 	if err == nil && next != nil && !in.queued {
 		err = fmt.Errorf("the sweep ran out of time at %s; send it through the queue, which continues it", next.From)
@@ -100,10 +106,10 @@ func (s *sweeper) flush(ctx context.Context) error {
 	return s.queue.Send(ctx, s.queueARN, bodies, 0)
 }
 
-func (s *sweeper) thenCheck(ctx context.Context) error {
-	task := event.Task{Kind: event.Check, URL: s.task.URL, Mend: true}
-	if !s.queued {
-		return s.duty.run(ctx, s.invocation, "", task)
+func (in *invocation) thenCheck(ctx context.Context, queueARN string, sweep event.Task) error {
+	task := event.Task{Kind: event.Check, URL: sweep.URL, All: sweep.All, Mend: true}
+	if !in.queued {
+		return in.duty.run(ctx, in, "", task)
 	}
-	return s.queue.Send(ctx, s.queueARN, []string{task.Body()}, s.checkDelay)
+	return in.queue.Send(ctx, queueARN, []string{task.Body()}, in.checkDelay)
 }

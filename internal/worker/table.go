@@ -52,6 +52,9 @@ func (in *invocation) syncTable(t *table) syncResult {
 	if err != nil {
 		return syncResult{err: err}
 	}
+	if in.bars(t.url) {
+		return syncResult{}
+	}
 	resolved, err := l.Rules.Resolve(t.url)
 	if resolved.Skip != "" {
 		in.report.log.Info("skipped", "location", t.url, "reason", resolved.Skip)

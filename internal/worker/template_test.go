@@ -31,7 +31,12 @@ func resources(r awstest.Request) (arns []string) {
 	own := awstest.Region + ":" + awstest.Account + ":"
 	switch {
 	case r.Service == "glue":
-		return glueARNs(r.CatalogID, r.Database, r.Table)
+		for _, arn := range glueARNs(r.CatalogID, r.Database, r.Table) {
+			arns = append(arns, strings.Replace(arn, awstest.Region, r.Signer.Region, 1))
+		}
+		return arns
+	case r.Service == "sts":
+		return []string{r.AssumedRole}
 	case r.Service == "athena":
 		return []string{"arn:aws:athena:" + own + "workgroup/" + cmp.Or(r.WorkGroup, "primary")}
 	case r.Service == "dynamodb":
@@ -226,7 +231,7 @@ func TestRuleMatchesCommits(t *testing.T) {
 func TestTemplateAgreesWithTheCode(t *testing.T) {
 	s := newStack(t, map[string]string{"Bucket": "lake"})
 	for variable := range s.environment() {
-		if variable != sweepURLVariable && !slices.ContainsFunc(config.Settings, func(s config.Setting) bool { return s.Variable() == variable }) {
+		if variable != sweepURLVariable && variable != moreFoldersVariable && !slices.ContainsFunc(config.Settings, func(s config.Setting) bool { return s.Variable() == variable }) {
 			t.Errorf("%s is no setting", variable)
 		}
 	}

@@ -36,6 +36,8 @@ type Task struct {
 	Kind Kind   `json:"deltasync"`
 	URL  string `json:"url,omitempty"`
 	Full bool   `json:"full,omitempty"`
+	// All has a Sweep or a Check take every folder that is served, in place of a URL.
+	All bool `json:"all,omitempty"`
 
 	// Version is the commit that asked for a Sync, if one did.
 	Version *int64 `json:"version,omitempty"`
@@ -106,6 +108,9 @@ func parseTask(body []byte) ([]Task, error) {
 		return nil, fmt.Errorf("there is no task %q; use sync, sweep, check or upkeep", t.Kind)
 	case t.Step != "" && !slices.Contains(config.Steps, t.Step):
 		return nil, fmt.Errorf("there is no step %q; use optimize, checkpoint or vacuum", t.Step)
+	case t.All && (t.URL != "" || t.Kind != Sweep && t.Kind != Check):
+		return nil, errors.New("all is for a sweep or a check that has no url; remove one")
+	case t.All:
 	case t.SearchEvery > 0 && t.URL == "":
 		return nil, errors.New("searchEvery needs a folder in which to keep the list of tables; add url")
 	case (t.Kind == Check || t.ThenCheck) && t.URL == "":
