@@ -30,6 +30,9 @@ const (
 	Upkeep Kind = "upkeep"
 )
 
+// Kinds lists every kind of task.
+var Kinds = []Kind{Sync, Sweep, Check, Upkeep}
+
 // Task is a piece of work. As JSON it is also a message, which schedules, people
 // and the function itself send.
 type Task struct {
@@ -104,7 +107,7 @@ func parseTask(body []byte) ([]Task, error) {
 		return nil, fmt.Errorf("the task is malformed (%w); it takes deltasync, url and full", err)
 	}
 	switch {
-	case !slices.Contains([]Kind{Sync, Sweep, Check, Upkeep}, t.Kind):
+	case !slices.Contains(Kinds, t.Kind):
 		return nil, fmt.Errorf("there is no task %q; use sync, sweep, check or upkeep", t.Kind)
 	case t.Step != "" && !slices.Contains(config.Steps, t.Step):
 		return nil, fmt.Errorf("there is no step %q; use optimize, checkpoint or vacuum", t.Step)
