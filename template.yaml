@@ -329,7 +329,7 @@ Resources:
         Action: events:PutEvents
         Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
         Condition:
-          StringEquals:
+          ForAllValues:StringEquals:
             events:source: aws.s3
             events:detail-type: Object Created
 
@@ -888,16 +888,20 @@ Resources:
       AlarmDescription: Commits are being made, but their events do not arrive. Check that the bucket still sends events to EventBridge.
       Metrics:
         - Id: stopped
-          Expression: IF(FILL(events, 0) == 0, FILL(missed, 0), 0)
-        - Id: events
-          ReturnData: false
-          MetricStat:
-            Metric:
-              Namespace: deltasync
-              MetricName: Events
-              Dimensions: [{Name: FunctionName, Value: !Ref SyncFunction}]
-            Stat: Sum
-            Period: 3600
+          # One bucket's events say nothing of another's.
+          Expression: !If [HasMoreFolders, "FILL(missed, 0)", "IF(FILL(events, 0) == 0, FILL(missed, 0), 0)"]
+        - !If
+          - HasMoreFolders
+          - !Ref AWS::NoValue
+          - Id: events
+            ReturnData: false
+            MetricStat:
+              Metric:
+                Namespace: deltasync
+                MetricName: Events
+                Dimensions: [{Name: FunctionName, Value: !Ref SyncFunction}]
+              Stat: Sum
+              Period: 3600
         - Id: missed
           ReturnData: false
           MetricStat:

@@ -46,10 +46,10 @@ def notify_queue(bucket):
     return queue
 
 
-def notify_event_bridge(bucket):
+def notify_event_bridge(bucket, **given):
     """The stack's own route: LocalStack makes the rule and the queues of template.yaml."""
     cloudformation = boto3.client("cloudformation")
-    parameters = {"Bucket": bucket, "Prefix": "lake/", "SweepSchedule": "", "FullSweepSchedule": ""}
+    parameters = {"Bucket": bucket, "Prefix": "lake/", "SweepSchedule": "", "FullSweepSchedule": "", **given}
     cloudformation.create_stack(
         StackName=bucket,
         TemplateBody=template.part("CommitRule", "Queue", "DeadLetterQueue"),
@@ -59,6 +59,10 @@ def notify_event_bridge(bucket):
     configure_notifications(bucket, {"EventBridgeConfiguration": {}})
     queue = cloudformation.describe_stack_resource(StackName=bucket, LogicalResourceId="Queue")
     return queue["StackResourceDetail"]["PhysicalResourceId"]
+
+
+def notify_as_a_further_bucket(bucket):
+    return notify_event_bridge(bucket, Bucket="first", MoreFolders=f"logs/,{bucket}/lake/")
 
 
 def configure_notifications(bucket, configuration):
@@ -166,7 +170,7 @@ def test_endpoint_suite_on_localstack(bucket):
     assert "--- PASS: TestEndpointCommitReachesItsManifest" in output
 
 
-@pytest.mark.parametrize("route", [notify_queue, notify_event_bridge])
+@pytest.mark.parametrize("route", [notify_queue, notify_event_bridge, notify_as_a_further_bucket])
 def test_commits_arrive(route, bucket, tables, polling):
     with polling(route(bucket)) as poller:
         for table in tables:
@@ -185,7 +189,7 @@ def test_commits_arrive(route, bucket, tables, polling):
             assert len(table.partitions()) == 3
 
     assert {line["outcome"] for line in poller.logged("sync")} <= {"synced", "unchanged"}
-    if route is notify_event_bridge:
+    if route is not notify_queue:
         assert len(poller.delivered) == 3 * len(tables), "the rule lets only commits through"
 
 

@@ -309,3 +309,25 @@ func TestACloneInAnotherAccount(t *testing.T) {
 	a.STS.AddRole(usRole, "another")
 	a.run(exitFailed, "vacuum s3://eu/orders --retain 0 --force", "a shallow clone may need its files", usRole)
 }
+
+func TestHistoryTakesARoleFromVariablesWhateverTheConfigFile(t *testing.T) {
+	a := newAccounts(t, "s3://eu/orders")
+	a.configure("broken")
+	t.Setenv("DELTASYNC_ROLE_ARN", "eu")
+	a.run(exitUsage, "history s3://eu/orders", "DELTASYNC_ROLE_ARN", "is not a role's ARN")
+	t.Setenv("DELTASYNC_ROLE_ARN", euRole)
+	t.Setenv("DELTASYNC_EXTERNAL_ID", secretID)
+	a.run(exitDone, "history s3://eu/orders")
+}
+
+func TestRegionsAloneNeedNoSTS(t *testing.T) {
+	a := newAccounts(t, "s3://open/a/orders", "s3://open/b/orders")
+	a.configure("rules: [{match: s3://open/a}, {match: s3://open/b, catalog-region: eu-west-1}]")
+	for _, command := range []string{"sync -r --dry-run", "sync -r", "status -r --check"} {
+		a.run(exitDone, command)
+		if asked := a.Requests("GetCallerIdentity"); len(asked) > 0 {
+			t.Errorf("%s made %v", command, asked)
+		}
+	}
+	a.expectTables(a.GlueIn(awstest.Account, "eu-west-1"), "default.orders")
+}

@@ -29,7 +29,7 @@ func (a *app) openLake(ctx context.Context, flags map[string]string, getenv func
 }
 
 // openToRead is openLake for a command that publishes nothing, so that no config file can fail it.
-// It goes by the settings only where they give a role or a region.
+// It goes by the file only where the settings give a role or a region.
 func (a *app) openToRead(ctx context.Context, flags map[string]string) (*lake.Lake, error) {
 	l, err := a.openLake(ctx, flags, os.Getenv)
 	if err == nil && l.Rules.NamesIdentity() {
@@ -38,11 +38,17 @@ func (a *app) openToRead(ctx context.Context, flags map[string]string) (*lake.La
 	return a.openLake(ctx, flags, accessVariable)
 }
 
+// accessVariable is the environment without the config file, and without what only publishing needs.
 func accessVariable(name string) string {
-	if name != "DELTASYNC_REQUESTER_PAYS" && name != "DELTASYNC_CATALOG_ID" {
-		return ""
+	switch strings.TrimPrefix(name, "DELTASYNC_") {
+	case "REQUESTER_PAYS", "CATALOG_ID", "ROLE_ARN", "REGION", "CATALOG_ROLE_ARN", "CATALOG_REGION":
+		return os.Getenv(name)
+	case "EXTERNAL_ID", "CATALOG_EXTERNAL_ID":
+		if os.Getenv(strings.Replace(name, "EXTERNAL_ID", "ROLE_ARN", 1)) != "" { // Or else it is for the file's roles.
+			return os.Getenv(name)
+		}
 	}
-	return os.Getenv(name)
+	return ""
 }
 
 func givenFlags(cmd *cobra.Command) map[string]string {

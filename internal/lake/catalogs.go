@@ -34,14 +34,14 @@ type glueName struct {
 	name ddl.Name
 }
 
-// placeOf makes no request unless roles or regions are in use. It leaves empty what it cannot
+// placeOf asks STS only where roles are in use. It leaves empty what it cannot
 // find out, since the work on that catalog's tables then fails with the cause.
 func (l *Lake) placeOf(ctx context.Context, c config.Catalog) place {
 	p := place{account: c.ID}
 	if !l.Rules.NamesIdentity() {
 		return p
 	}
-	if p.account == "" {
+	if p.account == "" && l.Rules.NamesRole() {
 		p.account, _ = l.syncerFor(c).Caller.Identify(ctx)
 	}
 	if opened, err := l.openCatalog(ctx, c); err == nil {

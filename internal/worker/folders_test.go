@@ -147,6 +147,17 @@ func TestOneBucketsCheckDoesNotClearAnothersAlarm(t *testing.T) {
 	}
 }
 
+func TestOneBucketsEventsDoNotHideThatAnothersStopped(t *testing.T) {
+	s, _ := severalBuckets(t)
+	type metric struct {
+		Expression string `yaml:"Expression"`
+	}
+	alarm := properties[struct {
+		Metrics []metric `yaml:"Metrics"`
+	}](s, "EventsStoppedAlarm")
+	expect(t, "metrics", alarm.Metrics, metric{"FILL(missed, 0)"}, metric{})
+}
+
 func TestTheFunctionsRemediesNameTheRules(t *testing.T) {
 	_, d := severalBuckets(t)
 	d.deliver(t, `{"deltasync": "check", "all": true}`)

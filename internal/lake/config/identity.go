@@ -183,9 +183,14 @@ func (c *Config) usesGlue(r rule) bool {
 }
 
 // NamesIdentity reports whether any setting gives a role or a region.
-func (c *Config) NamesIdentity() bool {
+func (c *Config) NamesIdentity() bool { return c.namesAny(identityKeys...) }
+
+// NamesRole reports whether any setting gives a role.
+func (c *Config) NamesRole() bool { return c.namesAny(roleKey, catalogRoleKey) }
+
+func (c *Config) namesAny(keys ...string) bool {
 	names := func(l layer) bool {
-		return slices.ContainsFunc(identityKeys, func(key string) bool { return l[key] != value{} })
+		return slices.ContainsFunc(keys, func(key string) bool { return l[key] != value{} })
 	}
 	ruleNames := func(r rule) bool { return names(r.shared) }
 	return names(c.overrides) || names(c.defaults) || slices.ContainsFunc(c.rules, ruleNames)
