@@ -429,6 +429,23 @@ func TestWhatHasBeenRetiredIsNotTakenOver(t *testing.T) {
 	})
 }
 
+// The position deletes go when the first snapshot expires, so the third must have its own.
+func TestWhatASnapshotHasHadIsNotTakenOver(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		f := l.thinned(l.file("a"), 1)
+		l.Commit(deltatest.Add(f))
+		l.leaveJournal()
+		l.sync(plan.Full)
+		l.Commit(deltatest.Remove(f))
+		l.sync("")
+		l.Commit(deltatest.Add(f))
+		l.Delete(folder + "state.json")
+		l.sync(plan.Full)
+		time.Sleep(8 * day)
+		l.tidy()
+	})
+}
+
 // noMetadata takes no metadata file.
 type noMetadata struct{ storage.Store }
 
