@@ -446,6 +446,21 @@ func TestWhatASnapshotHasHadIsNotTakenOver(t *testing.T) {
 	})
 }
 
+func TestNoManifestIsTakenOverThatListsLostPositionDeletes(t *testing.T) {
+	inBubble(t, byP(), func(l *lake) {
+		l.addSlow(6)
+		l.options.TrustLog = true
+		l.leaveJournal()
+		l.Delete(l.urls(location + "/deletes/")[0])
+		m := l.meter()
+		l.inPieces(m, 0, syncCall, nil)
+		if want := (effort{deletes: 1, manifests: 1}); m.effort != want {
+			l.Errorf("it took %+v, want %+v", m.effort, want)
+		}
+		l.tidy()
+	})
+}
+
 // noMetadata takes no metadata file.
 type noMetadata struct{ storage.Store }
 
