@@ -70,7 +70,8 @@ func (p publisher) keepInheritedDeletes(r *rebuild, want *desired) {
 		if _, isReused := r.reused.Load(id); isReused || !r.deletes.Needs(id.Key) {
 			continue
 		}
-		if deletes, exists := r.inherited.deletes[journal.About(p.listedURL(id.Path, want.copies[id]), vector)]; exists {
+		subject := journal.About(p.listedURL(id.Path, want.copies[id]), vector)
+		if deletes, exists := r.inherited.deletes[subject]; exists {
 			r.live = append(r.live, deletes.Path)
 		}
 	}

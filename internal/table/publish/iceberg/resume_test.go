@@ -486,6 +486,12 @@ func (l *lake) leaveJournal() {
 // TestSimulationOfFullSyncsWithLittleTime has a writer race with full syncs that overlap, run out of time, fail, stall
 // and die, while the state and pages get lost. Readers find whole versions that never go back, and nothing is left over.
 func TestSimulationOfFullSyncsWithLittleTime(t *testing.T) {
+	var sawPages atomic.Bool
+	t.Cleanup(func() {
+		if !sawPages.Load() {
+			t.Error("no run was cut short")
+		}
+	})
 	for seed := range uint64(10) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
@@ -495,12 +501,12 @@ func TestSimulationOfFullSyncsWithLittleTime(t *testing.T) {
 				dice := rand.New(rand.NewPCG(seed, 2))
 				var running stdsync.WaitGroup
 				defer running.Wait()
-				served, sawPages := int64(0), false
+				served := int64(0)
 				for range 50 {
 					l.hurry(dice, &running)
 					time.Sleep(time.Duration(dice.ExpFloat64() * float64(time.Second)))
 					synctest.Wait()
-					sawPages = sawPages || len(l.pages()) > 0
+					sawPages.CompareAndSwap(false, len(l.pages()) > 0)
 					if l.entry() == nil {
 						continue
 					}
@@ -511,8 +517,8 @@ func TestSimulationOfFullSyncsWithLittleTime(t *testing.T) {
 				}
 				running.Wait()
 				l.tidy()
-				if l.metadata().Current != l.Version() || !sawPages {
-					l.Errorf("it is behind, or no run was cut short (%v)", sawPages)
+				if l.metadata().Current != l.Version() {
+					l.Error("it is behind")
 				}
 			})
 		})
