@@ -67,6 +67,9 @@ func (c *call) newRun(seen *state.Stored) (*run, error) {
 		r.state.ExpectLateRequests()
 	}
 	store := r.lease.Store()
+	if c.fence != nil {
+		store = lease.Fence(c.store, c.fence)
+	}
 	folder := &copies.Folder{Store: store, Entry: e, Pace: c.pace, ByPartition: format.CopiesByPartition}
 	var fileJudge *judge.Judge
 	if format.Reader != nil {

@@ -57,6 +57,8 @@ type Options struct {
 	Wait time.Duration
 	// Covering, if set, ends that wait as soon as this version has been dealt with.
 	Covering *int64
+	// Spread lets Sync leave its copies to calls of CopyShare, and return a *plan.Underway.
+	Spread plan.Spread
 	// Progress, if set, is called as work advances, by one goroutine at a time.
 	Progress func(plan.Progress)
 	// BeforeFull, if set, is called before each snapshot, which takes most of a run's memory. Its error ends the run.

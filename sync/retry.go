@@ -45,6 +45,10 @@ type call struct {
 	resumed bool
 	// recounts says that a count of followers may be too low once the call has ended.
 	recounts bool
+	// workersHadTurn says that a run has found the board of workers who are gone.
+	workersHadTurn bool
+	// fence, in a worker, takes the place of the lease.
+	fence func() error
 	// recorded is the entry and the state that the last run left, once one has ended well.
 	recorded *state.Stored
 }

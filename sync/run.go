@@ -9,8 +9,10 @@ import (
 	"github.com/deltasync/deltasync/internal/table/lease"
 	"github.com/deltasync/deltasync/internal/table/planner"
 	"github.com/deltasync/deltasync/internal/table/publish"
+	"github.com/deltasync/deltasync/internal/table/share"
 	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/storage"
+	"github.com/deltasync/deltasync/sync/plan"
 )
 
 // run is one pass over one entry, from one reading of its state.
@@ -27,6 +29,11 @@ type run struct {
 	account string
 	// unconfined is for a clone's notes alone.
 	unconfined storage.Store
+
+	// spread lets the run leave its copies to workers, and board is set once it does.
+	spread         plan.Spread
+	board          *share.Board
+	workersHadTurn bool
 }
 
 // working is the state while the run changes what is published.
@@ -104,7 +111,7 @@ func (r *run) write(ctx context.Context, work *planner.Work, reached func(string
 			return done, err
 		}
 	}
-	if err := work.Copies.Create(ctx); err != nil {
+	if err := r.makeCopies(ctx, work); err != nil {
 		return done, err
 	}
 	done, err = work.Update.Apply(ctx, reached)
@@ -151,11 +158,7 @@ func (r *run) abandon(ctx context.Context, next state.State, reached *state.Curs
 	if errors.Is(cause, context.DeadlineExceeded) && ctx.Err() != nil && r.job.Pace.Advanced() {
 		cause = ErrUnfinished
 	}
-	err := r.lease.Release(ctx, next)
-	if errors.Is(err, lease.ErrRaced) {
-		return lease.ErrLost
-	}
-	return cause
+	return r.stop(ctx, next, cause)
 }
 
 // explain replaces the error of a request that was cut off because the lease ran out.

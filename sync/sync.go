@@ -114,8 +114,10 @@ func (c *call) sync(ctx context.Context) (*plan.Plan, error) {
 		return work.Plan, work.Plan.Err()
 	}
 	if seen.Lease.Active() {
-		return c.covered(ctx, r)
+		return c.busy(ctx, r)
 	}
+	c.workersHadTurn = c.workersHadTurn || seen.Spread != nil
+	r.spread, r.workersHadTurn = c.options.Spread, c.workersHadTurn
 
 	if err := c.makeRoom(ctx, seen); err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/table/plain"
+	"github.com/deltasync/deltasync/internal/table/share"
 	"github.com/deltasync/deltasync/internal/table/source"
 	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/storage"
@@ -32,6 +33,8 @@ type Judge struct {
 	Policy state.Policy
 	// Afresh has every footer read, whatever the state and the policy say.
 	Afresh bool
+	// Share, if set, has Snapshot judge only the files of that share.
+	Share share.Share
 }
 
 // Version is a version of the table, with the rules for its files.
@@ -98,6 +101,10 @@ func (j *Judge) Snapshot(
 ) (*Findings, error) {
 	partitions, hasCopy := partitionsOf(snapshot), j.ifAllowed(hasCopy)
 	earlier, err := j.recall(ctx, v, partitions, hasCopy, resumed)
+	if err != nil {
+		return nil, err
+	}
+	partitions, err = j.ofShare(ctx, v, partitions)
 	if err != nil {
 		return nil, err
 	}

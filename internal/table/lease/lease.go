@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/share"
 	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/storage"
 )
@@ -55,7 +56,7 @@ func (l *Lease) Held() bool { return l.stopRenewing != nil }
 // Acquire takes the lease and marks the state dirty, then renews the lease until
 // Release. The context that it returns ends before the lease does.
 func (l *Lease) Acquire(ctx context.Context, working state.State) (context.Context, error) {
-	working.Dirty = true
+	working.Dirty, working.Spread = true, nil
 	l.working = working
 	if err := l.renew(ctx); err != nil {
 		if !errors.Is(err, ErrRaced) {
@@ -143,11 +144,17 @@ func (l *Lease) SetCursor(c *state.Cursor) {
 
 // Release records the next state and gives up the lease, if held, in one put.
 // It goes ahead even if ctx has been cancelled.
-func (l *Lease) Release(ctx context.Context, next state.State) error {
+func (l *Lease) Release(ctx context.Context, next state.State) error { return l.Spread(ctx, next, nil) }
+
+// Spread is Release, but leaves the lease to the workers of a board, if there is one, until its shares are over.
+func (l *Lease) Spread(ctx context.Context, next state.State, board *share.Board) error {
 	l.Stop()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	next.Lease = nil
+	next.Lease, next.Spread = nil, board
+	if board != nil && !board.IsOver() {
+		next.Lease = &state.Lease{Expires: board.Expires}
+	}
 	return l.put(ctx, next)
 }
 

@@ -18,6 +18,8 @@ type Board struct {
 	// Expires is a term after the last sign of a worker.
 	Expires time.Time `json:"expires"`
 	Shares  []Slot    `json:"shares"`
+	// Faults counts the workers that failed or went silent. Their requests may still land.
+	Faults int `json:"faults,omitempty"`
 }
 
 // Slot is a share's place on the board.
@@ -53,6 +55,9 @@ func (b *Board) IsOver() bool { return b.over() == len(b.Shares) }
 
 // Active reports whether a run has to wait for the board, which may be nil.
 func (b *Board) Active() bool { return b != nil && !b.IsOver() && time.Now().Before(b.Expires) }
+
+// HasFree reports whether a worker could take a share of the board, which may be nil.
+func (b *Board) HasFree() bool { return b.free() >= 0 }
 
 func (b *Board) over() (count int) {
 	for _, s := range b.Shares {
@@ -91,8 +96,11 @@ func (b *Board) find(is func(Slot) bool) int {
 	return slices.IndexFunc(b.Shares, is)
 }
 
-func (b *Board) with(i int, s Slot) *Board {
+func (b *Board) with(i int, s Slot, isFault bool) *Board {
 	next := *b
+	if isFault {
+		next.Faults++
+	}
 	next.Expires, next.Shares = time.Now().Add(Term).UTC(), slices.Clone(b.Shares)
 	next.Shares[i] = s
 	return &next

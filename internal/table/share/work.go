@@ -47,16 +47,17 @@ func Work(
 	}
 	more, err := c.during(ctx, do)
 	more = more || errors.Is(ctx.Err(), context.Canceled) // The worker was told to stop, and the share is not at fault.
+	isFault := err != nil || ctx.Err() != nil
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), giveBackTimeout)
 	defer cancel()
 	board, givingErr := c.update(ctx, func(b *Board) *Board {
 		if i := b.heldBy(c.worker); i >= 0 {
-			return b.with(i, Slot{Over: !more})
+			return b.with(i, Slot{Over: !more}, isFault)
 		}
 		return nil
 	})
-	return board.free() >= 0, errors.Join(err, givingErr)
+	return board.HasFree(), errors.Join(err, givingErr)
 }
 
 // Check returns ErrLost unless the worker may send a write now. Its context ends
@@ -82,7 +83,8 @@ func (c *Claim) hold(ctx context.Context, first bool) error {
 			return nil
 		}
 		sent = time.Now()
-		return b.with(i, Slot{Worker: c.worker, Until: sent.Add(Term).UTC()})
+		isAnothers := b.Shares[i].Worker != "" && b.Shares[i].Worker != c.worker
+		return b.with(i, Slot{Worker: c.worker, Until: sent.Add(Term).UTC()}, isAnothers)
 	})
 	i := board.heldBy(c.worker)
 	switch {

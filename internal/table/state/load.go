@@ -82,6 +82,9 @@ func Load(ctx context.Context, store storage.Getter, e entry.Entry) (*Stored, er
 	default:
 		s.State = found
 		s.Lease = bounded(found.Lease, object.Modified)
+		if board := s.Board(); board != nil {
+			s.Lease = &Lease{Expires: board.Bounded(object.Modified).Expires}
+		}
 		s.dropNonsense()
 	}
 	return s, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/deltasync/deltasync/internal/table/probe"
 	"github.com/deltasync/deltasync/internal/table/refusal"
 	"github.com/deltasync/deltasync/internal/table/retire"
+	"github.com/deltasync/deltasync/internal/table/share"
 	"github.com/deltasync/deltasync/sync/plan"
 )
 
@@ -97,6 +98,8 @@ type State struct {
 	SettlesAt time.Time `json:"settlesAt,omitzero"`
 	Cursor    *Cursor   `json:"cursor,omitempty"`
 	Lease     *Lease    `json:"lease,omitempty"`
+	// Spread is the board of the workers who hold the lease together or, if there is none, were the last to.
+	Spread *share.Board `json:"spread,omitempty"`
 }
 
 // Policy is the options that bear on what is published.
@@ -122,6 +125,14 @@ type Lease struct {
 
 // Active reports whether a run holds the lease, which may be nil.
 func (l *Lease) Active() bool { return l != nil && time.Now().Before(l.Expires) }
+
+// Board returns the board of the workers who have the lease, or nil.
+func (s *State) Board() *share.Board {
+	if s.Lease == nil {
+		return nil
+	}
+	return s.Spread
+}
 
 // Cursor lets a run with a deadline continue a full run that was cut short. It
 // stays at that run's version, or on a busy table it would start over for ever.
