@@ -58,6 +58,19 @@ func addServingFlags(cmd *cobra.Command) {
 	cmd.Flags().Bool("trust-log", false, "list data files without reading their footers, until --trust-log=false")
 }
 
+// addKeepingFlags adds the settings that say what becomes of that which is no longer current.
+func addKeepingFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.String("grace", "", "keep a copy or old Iceberg metadata for this `DURATION` after its last use (default 1h)")
+	addChoice(cmd, "on-refusal",
+		"`POLICY` for a refused table: fail its queries (default), freeze its rows, or withdraw them",
+		"fail", "freeze", "withdraw")
+}
+
+func addDynamoDBFlag(cmd *cobra.Command) {
+	cmd.Flags().String("dynamodb-table", "", "commit through this DynamoDB `TABLE` where the writers do")
+}
+
 func addAthenaFlags(cmd *cobra.Command) {
 	cmd.Flags().String("workgroup", "", "run Athena statements in the workgroup `NAME`")
 	cmd.Flags().String("output-location", "", "have Athena keep results at this S3 `URL`")

@@ -119,7 +119,7 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 refused, 4 drift or a problem found.`,
 	global.Bool("requester-pays", false, "pay for the requests to a Requester Pays bucket")
 
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.syncCommand(), a.verifyCommand(), a.statusCommand(), a.ddlCommand(),
+	root.AddCommand(a.syncCommand(), a.serveCommand(), a.verifyCommand(), a.statusCommand(), a.ddlCommand(),
 		a.inspectCommand(), a.historyCommand(), a.renameCommand(), a.moveCommand(), a.unpublishCommand(),
 		a.pruneCommand())
 	root.AddCommand(a.upkeepCommands()...)

@@ -61,10 +61,7 @@ follows the tables until it is stopped.`,
 	flags.BoolVar(&asked.Full, "full", false, "compare everything with the log, and mend any drift")
 	flags.Bool("adopt", false, "take over the catalog table that reads this Delta table, whatever its name")
 	addServingFlags(cmd)
-	flags.String("grace", "", "keep a copy or old Iceberg metadata for this `DURATION` after its last use (default 1h)")
-	addChoice(cmd, "on-refusal",
-		"`POLICY` for a refused table: fail its queries (default), freeze its rows, or withdraw them",
-		"fail", "freeze", "withdraw")
+	addKeepingFlags(cmd)
 	flags.Var(versionValue{&asked.Version}, "version", "pin the table named by --table at Delta version `N`")
 	flags.Var(timeValue{&asked.Timestamp}, "timestamp",
 		"pin it as it was at `TIME`: a date (UTC), '2h ago' or yesterday")

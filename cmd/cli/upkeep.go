@@ -39,7 +39,7 @@ func addUpkeepFlags(cmd *cobra.Command, dryRunUsage string) {
 }
 
 func addWritersFlag(cmd *cobra.Command, stopped *bool) {
-	cmd.Flags().String("dynamodb-table", "", "commit through this DynamoDB `TABLE` where the writers do")
+	addDynamoDBFlag(cmd)
 	cmd.Flags().BoolVar(stopped, "writers-stopped", false,
 		"declare that no writer which could overwrite a commit is running")
 }

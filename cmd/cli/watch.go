@@ -42,30 +42,35 @@ func (a *app) watch(cmd *cobra.Command, args []string, interval time.Duration) e
 			a.logChanges(last, a.resultsOf(ctx, attempt)...)
 		},
 	}
-	defer follower.Wait()
-	rounds := time.NewTicker(interval)
-	defer rounds.Stop()
-	var search watched
-	a.watching = true
-	for first := true; ; first = false {
-		found, err := a.findTables(cmd, args)
-		if first && exitCodeOf(err) == exitUsage {
-			a.watching = false
-			return err
-		}
-		a.console.Progress("")
-		a.logChanges(&search, newResult(lake.Table{Name: "the settings"}).end(ctx, err))
-		if err == nil {
-			for _, gone := range follower.Round(ctx, found.tables, a.syncWork(cmd, found, sync.Options{})) {
-				a.logLoss(ctx, gone)
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-rounds.C:
-		}
+	found, err := a.findTables(cmd, args)
+	if exitCodeOf(err) == exitUsage {
+		return err
 	}
+	a.watching = true
+	var search watched
+	first := true
+	follower.Follow(ctx, interval, func() {
+		if !first {
+			found, err = a.findTables(cmd, args)
+		}
+		first = false
+		a.console.Progress("")
+		settings := newResult(lake.Table{Name: "the settings"})
+		if err == nil && found.Rules.HasUpkeep() {
+			settings.warn("the rules ask for upkeep, which a watch never does; for that, run deltasync serve " +
+				"with --upkeep-interval")
+		}
+		a.logChanges(&search, settings.end(ctx, err))
+		if err != nil {
+			return
+		}
+		work := a.syncWork(cmd, found, sync.Options{})
+		each := func(ctx context.Context, t lake.Table, _ *watched) []*result { return work(ctx, t) }
+		for _, gone := range follower.Round(ctx, found.tables, each) {
+			a.logLoss(ctx, gone)
+		}
+	})
+	return nil
 }
 
 func (a *app) logLoss(ctx context.Context, t lake.Table) {

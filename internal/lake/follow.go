@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	gosync "sync"
+	"time"
 )
 
 // Follower works on tables round after round. Each goes at its own pace, so a long sync holds up no other.
@@ -25,9 +26,23 @@ type followed[Memory any] struct {
 	memory  Memory
 }
 
+// Follow calls round at once and then at each interval. It returns when the context and all work have ended.
+func (f *Follower[Result, Memory]) Follow(ctx context.Context, interval time.Duration, round func()) {
+	defer f.Wait()
+	rounds := time.NewTicker(interval)
+	defer rounds.Stop()
+	for ctx.Err() == nil {
+		round()
+		select {
+		case <-ctx.Done():
+		case <-rounds.C:
+		}
+	}
+}
+
 // Round starts work on the tables whose last work has ended. It returns those of earlier rounds that have gone.
 func (f *Follower[Result, Memory]) Round(
-	ctx context.Context, tables []Table, work func(context.Context, Table) Result,
+	ctx context.Context, tables []Table, work func(context.Context, Table, *Memory) Result,
 ) (gone []Table) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -61,11 +76,11 @@ func (f *Follower[Result, Memory]) Round(
 func (f *Follower[Result, Memory]) Wait() { f.workers.Wait() }
 
 func (f *Follower[Result, Memory]) run(
-	ctx context.Context, t Table, state *followed[Memory], work func(context.Context, Table) Result,
+	ctx context.Context, t Table, state *followed[Memory], work func(context.Context, Table, *Memory) Result,
 ) {
 	var result Result
 	err := f.Pool.Go(ctx, func() (err error) {
-		result, err = try(ctx, t, work)
+		result, err = try(ctx, t, func(ctx context.Context, t Table) Result { return work(ctx, t, &state.memory) })
 		return err
 	}).Wait()
 	f.Report(Attempt[Result]{t, result, err}, &state.memory)

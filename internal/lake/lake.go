@@ -20,6 +20,8 @@ type Lake struct {
 	Syncer func(url string, access config.Access) *sync.Syncer
 	// Folders are those that a schedule sweeps, if any. Each holds the list of its tables.
 	Folders []string
+	// Confined says that nothing outside the folders is served, even if there is only one.
+	Confined bool
 	// OnFailure, if set, is told of what a sweep or a check could not read or write, and went on without.
 	OnFailure func(what, url string, err error)
 }
@@ -57,7 +59,7 @@ func (l *Lake) Bars(url string) bool {
 		return false
 	}
 	hasRole := func(a config.Access) bool { return a.Bucket.Role.ARN != "" || a.Catalog.Role.ARN != "" }
-	return len(l.Folders) > 1 || hasRole(l.Rules.Access(url)) || hasRole(l.Rules.FolderAccess(url))
+	return l.Confined || len(l.Folders) > 1 || hasRole(l.Rules.Access(url)) || hasRole(l.Rules.FolderAccess(url))
 }
 
 func (l *Lake) failed(what, url string, err error) {

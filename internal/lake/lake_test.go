@@ -68,7 +68,7 @@ func TestAFollowerLosesOnlyATableThatASearchCouldHaveFound(t *testing.T) {
 	}}
 	round := func(found lake.Table) []lake.Table {
 		defer f.Wait()
-		return f.Round(t.Context(), []lake.Table{found}, func(context.Context, lake.Table) bool { return true })
+		return f.Round(t.Context(), []lake.Table{found}, func(context.Context, lake.Table, *int) bool { return true })
 	}
 	orders, unlistable, empty := lake.At("s3://lake/orders"), lake.At("s3://lake"), lake.At("s3://lake")
 	unlistable.Err, empty.Err = errors.New("access denied"), lake.ErrNoTables

@@ -106,6 +106,12 @@ func (l *Lake) Listed(ctx context.Context, folder string) (urls []string, err er
 	return urls, err
 }
 
+// HasList reports whether a folder has a list that can be read, and has any table.
+func (l *Lake) HasList(ctx context.Context, folder string) bool {
+	list, err := discover.LoadKnown(ctx, l.storeOfFolder(folder), folder)
+	return err == nil && len(list.Seen) > 0
+}
+
 // Remember has sweeps visit a table that an event has found. If that fails, the next search finds it.
 func (l *Lake) Remember(ctx context.Context, url string) error {
 	var errs []error

@@ -47,6 +47,8 @@ type Options struct {
 	Rules  *config.Cache
 	// Folders returns those that a schedule sweeps.
 	Folders func(*config.Config) []string
+	// Confined skips every task outside those.
+	Confined bool
 	// CheckDelay, if set, is how long after a sweep its check comes.
 	CheckDelay time.Duration
 	// OneAlarm says that the Meter does not tell folders apart, so that only a check of all may set it.
@@ -65,6 +67,7 @@ type Handler struct {
 	getenv     func(string) string
 	cache      *config.Cache
 	folders    func(*config.Config) []string
+	confined   bool
 	checkDelay time.Duration
 	oneAlarm   bool
 	log        *slog.Logger
@@ -84,6 +87,7 @@ func New(o Options) *Handler {
 		getenv:     o.Getenv,
 		cache:      o.Rules,
 		folders:    o.Folders,
+		confined:   o.Confined,
 		checkDelay: cmp.Or(o.CheckDelay, CheckDelay),
 		oneAlarm:   o.OneAlarm,
 		log:        o.Log,
@@ -172,7 +176,7 @@ func (h *Handler) recentLake(ctx context.Context, report reporter) (*lake.Lake, 
 
 func (h *Handler) lakeUnder(rules *config.Config, report reporter) *lake.Lake {
 	return &lake.Lake{
-		Rules: rules, Store: h.store, Syncer: h.syncer, Folders: h.folders(rules),
+		Rules: rules, Store: h.store, Syncer: h.syncer, Folders: h.folders(rules), Confined: h.confined,
 		OnFailure: func(what, url string, err error) { report.failure(what, err, slog.String("location", url)) },
 	}
 }

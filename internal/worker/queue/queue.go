@@ -1,11 +1,12 @@
-// Package queue sends messages to the SQS queue that a message came from, and
-// says when a message comes back.
+// Package queue sends messages to the SQS queue that a message came from, and says
+// when a message comes back. Outside Lambda, it also receives and deletes them.
 package queue
 
 import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ type entry = types.SendMessageBatchRequestEntry
 
 // Receipt identifies one delivery of a message.
 type Receipt struct {
-	// Queue is an ARN.
+	// Queue is an ARN or a URL.
 	Queue      string
 	ID, Handle string
 	// Receives counts the deliveries so far, this one included.
@@ -62,7 +63,7 @@ func (q *SQS) Redeliver(ctx context.Context, r Receipt, delay time.Duration) err
 	return awserr.Explain(err, awserr.Call{Action: "sqs:ChangeMessageVisibility", Resource: r.Queue})
 }
 
-// Send adds messages to the queue with the given ARN. If it fails, some may
+// Send adds messages to the queue with the given ARN or URL. If it fails, some may
 // have been sent.
 func (q *SQS) Send(ctx context.Context, queue string, bodies []string, delay time.Duration) error {
 	for chunk := range slices.Chunk(bodies, MaxBatch) {
@@ -109,11 +110,20 @@ func (q *SQS) sendBatch(ctx context.Context, queue string, entries []entry) erro
 	return awserr.Explain(err, awserr.Call{Action: "sqs:SendMessage", Resource: queue})
 }
 
-// locate works out a queue's URL from its ARN, which saves a request, a
-// permission and a setting.
+var (
+	queueURL = regexp.MustCompile(`^https?://[^/\s]+(/[^/\s]+){2,}$`)
+	// regionInURL is for AWS's own hosts, which may lie behind a VPC endpoint's name.
+	regionInURL = regexp.MustCompile(`^https://([^/]+\.)?sqs(-fips)?\.([a-z0-9-]+)\.(vpce|amazonaws|api)\.`)
+)
+
+// IsURL reports whether text has the form of a queue's URL.
+func IsURL(text string) bool { return queueURL.MatchString(text) }
+
+// locate works out a queue's URL from its ARN, which saves a request, a permission and a setting.
+// Requests go to the configured endpoint, whatever host a URL names.
 func (q *SQS) locate(ctx context.Context, queue string) (url string, inRegion func(*sqs.Options), err error) {
 	name, err := arn.Parse(queue)
-	if err != nil {
+	if err != nil && !IsURL(queue) {
 		return "", nil, fmt.Errorf("the message's eventSourceARN %q does not name a queue: %w", queue, err)
 	}
 	cfg, err := q.load(ctx)
@@ -121,6 +131,13 @@ func (q *SQS) locate(ctx context.Context, queue string) (url string, inRegion fu
 		return "", nil, err
 	}
 	q.once.Do(func() { q.client = sqs.NewFromConfig(cfg) })
+	if IsURL(queue) {
+		region := cfg.Region
+		if match := regionInURL.FindStringSubmatch(queue); match != nil {
+			region = match[3]
+		}
+		return queue, func(o *sqs.Options) { o.Region = region }, nil
+	}
 	options := q.client.Options()
 	parameters := sqs.EndpointParameters{Region: &name.Region, Endpoint: options.BaseEndpoint}
 	endpoint, err := options.EndpointResolverV2.ResolveEndpoint(ctx, parameters)
