@@ -80,9 +80,13 @@ func TestContractHasEveryVariable(t *testing.T) {
 		isSetting := slices.ContainsFunc(config.Settings, func(s config.Setting) bool { return s.Variable() == variable })
 		return isSetting || !strings.HasPrefix(variable, "DELTASYNC_") // Lambda sets the others.
 	}
-	set := slices.Collect(maps.Keys(newStack(t, map[string]string{"Bucket": "lake"}).environment()))
 	expectContract(t, "Variable", slices.DeleteFunc(read, isElsewhere))
-	expectContract(t, "Variable", slices.DeleteFunc(set, isElsewhere))
+	documented := contract(t, "Variable")
+	for variable := range newStack(t, map[string]string{"Bucket": "lake"}).environment() {
+		if documented[variable] == "" && !isElsewhere(variable) {
+			t.Errorf("the template sets %s, which is not in the Lambda's contract", variable)
+		}
+	}
 }
 
 func TestContractHasEveryTaskAndField(t *testing.T) {
