@@ -36,7 +36,7 @@ func (c Caller) CheckCatalog(ctx context.Context, s *state.State, opened catalog
 		return nil
 	}
 	if s.Region != "" && s.Region != opened.Region() {
-		remedy := fmt.Sprintf("use --region %s or, if a rule gives the region, catalog-region", s.Region)
+		remedy := fmt.Sprintf("use --region %s, or set catalog-region to %[1]s", s.Region)
 		return elsewhere(s, s.Region, opened.Region(), remedy)
 	}
 	// A table that no role has a part in costs no request.
@@ -53,7 +53,7 @@ func (c Caller) CheckCatalog(ctx context.Context, s *state.State, opened catalog
 	if table, err := opened.Table(ctx, entry.Name(*s.Target)); err == nil && table.Identity == s.Identity {
 		return nil
 	}
-	return elsewhere(s, "account "+there, here, "reach that account, with the role-arn or catalog-role-arn that did")
+	return elsewhere(s, "account "+there, here, "use its credentials, or one of its roles as catalog-role-arn")
 }
 
 func elsewhere(s *state.State, there, here, remedy string) error {
