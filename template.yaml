@@ -179,7 +179,7 @@ Parameters:
   MaximumConcurrency:
     Type: Number
     Default: 10
-    Description: How many invocations run at once. Each syncs up to ten tables.
+    Description: How many invocations run at once. Each syncs up to ten tables. As many again may share the copies of large tables.
     MinValue: 2
     MaxValue: 1000
   LogRetentionDays:
@@ -275,6 +275,8 @@ Globals:
         DELTASYNC_DYNAMODB_TABLE: !Ref DynamoDbTable
         DELTASYNC_SWEEP_URL: !Sub s3://${Bucket}/${Prefix}
         DELTASYNC_MORE_FOLDERS: !Ref MoreFolders
+        DELTASYNC_WORKERS: !Ref MaximumConcurrency
+        DELTASYNC_SHARE_QUEUE: !GetAtt ShareQueue.Arn
 
 Resources:
   CommitRule:
@@ -366,6 +368,16 @@ Resources:
         deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
         maxReceiveCount: 8
 
+  # A share of a table's copies takes a whole invocation, and so would hold up commits in the other queue.
+  ShareQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 1800
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
+        maxReceiveCount: 8
+
   DeadLetterQueue:
     Type: AWS::SQS::Queue
     Properties:
@@ -412,6 +424,14 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig:
               MaximumConcurrency: !Ref MaximumConcurrency
+        Shares:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ShareQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig:
+              MaximumConcurrency: !Ref MaximumConcurrency
 
   LogGroup:
     Type: AWS::Logs::LogGroup
@@ -443,7 +463,7 @@ Resources:
                   - sqs:GetQueueAttributes
                   - sqs:ChangeMessageVisibility
                   - sqs:SendMessage
-                Resource: !GetAtt Queue.Arn
+                Resource: [!GetAtt Queue.Arn, !GetAtt ShareQueue.Arn]
 
   # What it takes to publish a table, which upkeep does too after it has changed one.
   # It allows no write to a table's data or log.
@@ -820,11 +840,27 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmDescription: A message has waited over 20 minutes. The function is throttled, crashing or short of concurrency.
-      Namespace: AWS/SQS
-      MetricName: ApproximateAgeOfOldestMessage
-      Dimensions: [{Name: QueueName, Value: !GetAtt Queue.QueueName}]
-      Statistic: Maximum
-      Period: 300
+      Metrics:
+        - Id: oldest
+          Expression: MAX([FILL(tasks, 0), FILL(shares, 0)])
+        - Id: tasks
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/SQS
+              MetricName: ApproximateAgeOfOldestMessage
+              Dimensions: [{Name: QueueName, Value: !GetAtt Queue.QueueName}]
+            Stat: Maximum
+            Period: 300
+        - Id: shares
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/SQS
+              MetricName: ApproximateAgeOfOldestMessage
+              Dimensions: [{Name: QueueName, Value: !GetAtt ShareQueue.QueueName}]
+            Stat: Maximum
+            Period: 300
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 1200
@@ -951,6 +987,7 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Waiting and dead messages", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
             ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${Queue.QueueName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${ShareQueue.QueueName}"],
             ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}"]]}},
           {"type": "log", "width": 24, "height": 8, "properties": {
             "title": "Unhealthy tables", "region": "${AWS::Region}", "view": "table",

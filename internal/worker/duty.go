@@ -23,12 +23,14 @@ func (syncDuty) taskOf(url string, sweep event.Task, _ *config.Config) (event.Ta
 	return event.Task{Kind: event.Sync, URL: url, Full: sweep.Full}, true
 }
 
-func (syncDuty) run(_ context.Context, in *invocation, _ string, task event.Task) error {
+func (syncDuty) run(ctx context.Context, in *invocation, queueARN string, task event.Task) error {
 	switch task.Kind {
 	case event.Sync:
 		return in.syncTask(task)
 	case event.Check:
 		return in.check(task)
+	case event.CopyShare:
+		return in.copyShare(ctx, queueARN, task)
 	}
 	return in.misdirected(task)
 }

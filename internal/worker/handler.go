@@ -52,9 +52,10 @@ type Options struct {
 	// CheckDelay, if set, is how long after a sweep its check comes.
 	CheckDelay time.Duration
 	// OneAlarm says that the Meter does not tell folders apart, so that only a check of all may set it.
-	OneAlarm bool
-	Log      *slog.Logger
-	Meter    metrics.Meter
+	OneAlarm  bool
+	Spreading Spreading
+	Log       *slog.Logger
+	Meter     metrics.Meter
 }
 
 // Handler outlives its invocations, and with it the clients and the configuration. It is safe for concurrent use.
@@ -69,6 +70,7 @@ type Handler struct {
 	folders    func(*config.Config) []string
 	confined   bool
 	checkDelay time.Duration
+	spreading  Spreading
 	oneAlarm   bool
 	log        *slog.Logger
 	meter      metrics.Meter
@@ -90,6 +92,7 @@ func New(o Options) *Handler {
 		confined:   o.Confined,
 		checkDelay: cmp.Or(o.CheckDelay, CheckDelay),
 		oneAlarm:   o.OneAlarm,
+		spreading:  o.Spreading,
 		log:        o.Log,
 		meter:      o.Meter,
 	}
@@ -99,7 +102,7 @@ func dutyOf(o Options) duty {
 	if !o.Upkeep {
 		return syncDuty{}
 	}
-	return upkeepDuty{maintainer: func(table string, access config.Access) lake.Maintainer {
+	return upkeepDuty{sharer: o.Connector.Maintainer, maintainer: func(table string, access config.Access) lake.Maintainer {
 		return o.Connector.Maintainer(table, access)
 	}}
 }

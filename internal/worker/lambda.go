@@ -31,7 +31,8 @@ const (
 // NewHandler returns the Lambda function that the variables describe.
 func NewHandler(getenv func(string) string, log *slog.Logger) *Handler {
 	connector := connect.New(awsconfig.Options{OnRetry: LogRetries(log)})
-	return New(Options{
+	spreading, err := spreadingOf(getenv)
+	h := New(Options{
 		// A custom runtime is free to use the function's Handler property.
 		Upkeep:    getenv("_HANDLER") == "upkeep",
 		Connector: connector,
@@ -40,9 +41,14 @@ func NewHandler(getenv func(string) string, log *slog.Logger) *Handler {
 		Rules:     &config.Cache{},
 		Folders:   func(*config.Config) []string { return sweptFolders(getenv) },
 		OneAlarm:  true,
+		Spreading: spreading,
 		Log:       log,
 		Meter:     metrics.CloudWatch{Function: cmp.Or(getenv("AWS_LAMBDA_FUNCTION_NAME"), "deltasync")},
 	})
+	if err != nil {
+		h.Failure(context.Background(), "bad configuration", err)
+	}
+	return h
 }
 
 func sweptFolders(getenv func(string) string) (folders []string) {

@@ -74,8 +74,8 @@ func (r reporter) sync(
 	r.result("sync", result{t.url, o, err, took}, attrs, measured)
 }
 
-// upkeep writes the line of a piece of upkeep.
-func (r reporter) upkeep(step config.Step, p lake.Piece, of result) {
+// piece writes the line of a piece of upkeep, or of a share of one.
+func (r reporter) piece(message string, step config.Step, p lake.Piece, of result) {
 	line := describePiece(p)
 	attrs := append([]slog.Attr{slog.String("step", string(step)), slog.Bool("dryRun", p.DryRun)}, line.attrs...)
 	if refusal, ok := errors.AsType[*sync.Refusal](of.err); ok {
@@ -84,7 +84,7 @@ func (r reporter) upkeep(step config.Step, p lake.Piece, of result) {
 	if p.DryRun {
 		line.metrics = nil
 	}
-	r.result("upkeep", of, append(attrs, warningsAttr(line.warnings)), line.metrics)
+	r.result(message, of, append(attrs, warningsAttr(line.warnings)), line.metrics)
 }
 
 // result is what every line about work on a table has.

@@ -65,11 +65,14 @@ func (in *invocation) scheduleRetry(ctx context.Context, message event.Message, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
-	delay := postponeDelay
+	delay, isSpread := pauseFor(undone.postponedBy)
+	if !isSpread {
+		delay = postponeDelay
+	}
 	if undone.failure != nil {
 		delay = retryDelay(message.Receives)
 	} else if message.Receives >= requeueAt {
-		err := in.requeue(ctx, message.Queue, undone.postponed, postponeDelay)
+		err := in.requeue(ctx, message.Queue, undone.postponed, delay)
 		if err == nil {
 			return nil
 		}

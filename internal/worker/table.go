@@ -107,6 +107,7 @@ func (in *invocation) syncTarget(t *table, job config.Job) (*plan.Plan, error) {
 	job.Options.Full = t.full
 	job.Options.Covering = t.covering
 	job.Options.Wait = in.leaseWait()
+	job.Options.Spread = in.spreadOfCopies()
 	job.Options.BeforeFull = func(ctx context.Context) (err error) {
 		if !turn.Held {
 			in.tables.pool.Aside(func() { err = turn.Take(ctx) }) // Commits pass those that wait for memory.
@@ -116,6 +117,7 @@ func (in *invocation) syncTarget(t *table, job config.Job) (*plan.Plan, error) {
 
 	started := time.Now()
 	planned, err := in.syncOrRecover(t.url, job)
+	in.callWorkers(in.spreading.Queue, event.Task{Kind: event.CopyShare, URL: t.url}, err)
 	timedOut := errors.Is(err, context.DeadlineExceeded) && in.syncCtx.Err() != nil
 	if timedOut && started.Add(turn.Waited).After(in.halfTime) {
 		err = fmt.Errorf("%s: %w", t.url, sync.ErrUnfinished)

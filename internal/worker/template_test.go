@@ -231,7 +231,7 @@ func TestRuleMatchesCommits(t *testing.T) {
 func TestTemplateAgreesWithTheCode(t *testing.T) {
 	s := newStack(t, map[string]string{"Bucket": "lake"})
 	for variable := range s.environment() {
-		if variable != sweepURLVariable && variable != moreFoldersVariable && !slices.ContainsFunc(config.Settings, func(s config.Setting) bool { return s.Variable() == variable }) {
+		if contract(t, "Variable")[variable] == "" && !slices.ContainsFunc(config.Settings, func(s config.Setting) bool { return s.Variable() == variable }) {
 			t.Errorf("%s is no setting", variable)
 		}
 	}

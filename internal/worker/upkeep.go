@@ -10,6 +10,7 @@ import (
 	"github.com/deltasync/deltasync/internal/lake"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/worker/event"
+	"github.com/deltasync/deltasync/maintain"
 	"github.com/deltasync/deltasync/sync"
 	"github.com/deltasync/deltasync/sync/plan"
 )
@@ -21,6 +22,8 @@ var errNoQueue = errors.New("the upkeep ran out of time; send it through the que
 // A message is one piece of one step, which so has a whole invocation. It ends by queuing the next piece.
 type upkeepDuty struct {
 	maintainer func(table string, access config.Access) lake.Maintainer
+	// sharer is the same, for shares.
+	sharer func(table string, access config.Access) *maintain.Maintainer
 }
 
 func (upkeepDuty) taskOf(url string, _ event.Task, rules *config.Config) (event.Task, bool) {
@@ -30,12 +33,16 @@ func (upkeepDuty) taskOf(url string, _ event.Task, rules *config.Config) (event.
 }
 
 func (d upkeepDuty) run(ctx context.Context, in *invocation, queueARN string, task event.Task) error {
-	if task.Kind != event.Upkeep {
+	switch {
+	case !task.IsUpkeep():
 		return in.misdirected(task)
+	case task.Kind == event.OptimizeShare:
+		return d.optimizeShare(ctx, in, queueARN, task)
 	}
 	next, err := d.runPiece(in, task)
-	if err == nil && next != nil && in.queued {
-		return in.requeue(ctx, queueARN, []event.Task{*next}, 0)
+	if pause, isSpread := pauseFor(err); next != nil && in.queued && (err == nil || isSpread) {
+		in.callWorkers(queueARN, event.Task{Kind: event.OptimizeShare, URL: task.URL}, err)
+		return in.requeue(ctx, queueARN, []event.Task{*next}, pause)
 	}
 	for err == nil && next != nil {
 		continuesAStep := !next.Began.IsZero()
@@ -47,7 +54,7 @@ func (d upkeepDuty) run(ctx context.Context, in *invocation, queueARN string, ta
 	return err
 }
 
-// runPiece returns the task that follows, if any.
+// runPiece returns the task that follows, if any. With that, its error says that the work is spread.
 func (d upkeepDuty) runPiece(in *invocation, task event.Task) (*event.Task, error) {
 	keeper, err := d.keeper(in, task.URL)
 	if err != nil {
@@ -59,21 +66,26 @@ func (d upkeepDuty) runPiece(in *invocation, task event.Task) (*event.Task, erro
 		in.report.log.Info("skipped", "location", task.URL, "reason", "no rule asks for this upkeep")
 		return nil, nil
 	}
+	optimize := &keeper.Table.Upkeep.Optimize
+	optimize.Spread, optimize.Continues = in.spreadOfUpkeep(), !task.Began.IsZero()
 	task.Step, task.Began = stage.Step, stage.Began
 
 	started := time.Now()
 	did, err := keeper.Run(in.syncCtx, stage.Step)
 	outOfTime := errors.Is(err, sync.ErrUnfinished) || err != nil && in.syncCtx.Err() != nil
-	if outOfTime && !did.MayHaveAdvanced(err) && in.queued && !in.report.stopped() {
+	_, isSpread := errors.AsType[*plan.Underway](err)
+	if outOfTime && !isSpread && !did.MayHaveAdvanced(err) && in.queued && !in.report.stopped() {
 		err = tooLarge(task)
 	}
 	outcome := did.Outcome(err)
-	in.report.upkeep(stage.Step, did, result{task.URL, outcome, err, time.Since(started)})
+	in.report.piece("upkeep", stage.Step, did, result{task.URL, outcome, err, time.Since(started)})
 	switch next, left := keeper.Table.After(stage, outcome); {
 	case outcome == lake.Failed, outcome == lake.Busy:
 		return nil, err
 	case !left:
 		return nil, nil
+	case next.Step == stage.Step && isSpread:
+		return &task, err
 	case next.Step == stage.Step:
 		return &task, nil
 	default:

@@ -28,10 +28,13 @@ const (
 	Check Kind = "check"
 	// Upkeep does to the table at the task's URL what its rule asks for.
 	Upkeep Kind = "upkeep"
+	// CopyShare and OptimizeShare do a share of the work that a Sync or an Upkeep has spread.
+	CopyShare     Kind = "copy-share"
+	OptimizeShare Kind = "optimize-share"
 )
 
 // Kinds lists every kind of task.
-var Kinds = []Kind{Sync, Sweep, Check, Upkeep}
+var Kinds = []Kind{Sync, Sweep, Check, Upkeep, CopyShare, OptimizeShare}
 
 // Task is a piece of work. As JSON it is also a message, which schedules, people
 // and the function itself send.
@@ -92,6 +95,9 @@ func (t Task) Continue(rest lake.Sweep) Task {
 	t.SearchEvery, t.Began, t.Root, t.From = Duration(rest.SearchEvery), rest.Began, rest.Root, rest.From
 	return t
 }
+
+// IsUpkeep reports whether the task may change a table's data or log.
+func (t Task) IsUpkeep() bool { return t.Kind == Upkeep || t.Kind == OptimizeShare }
 
 // Body returns the task as a message.
 func (t Task) Body() string {

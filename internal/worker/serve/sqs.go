@@ -43,7 +43,7 @@ func (s *server) readQueue(ctx context.Context) {
 		// The events of one table share a sync, and wait for no other table.
 		byTable := map[string][]event.Message{}
 		for _, m := range in.receive(ctx) {
-			if s.Every.Upkeep > 0 && slices.ContainsFunc(m.Tasks, isUpkeep) {
+			if s.Every.Upkeep > 0 && slices.ContainsFunc(m.Tasks, event.Task.IsUpkeep) {
 				s.running.Go(func() { in.workOnUpkeep(ctx, m) })
 			} else {
 				byTable[tableOf(m)] = append(byTable[tableOf(m)], m)
@@ -77,8 +77,6 @@ func (in *inbox) receive(ctx context.Context) (messages []event.Message) {
 	}
 	return messages
 }
-
-func isUpkeep(task event.Task) bool { return task.Kind == event.Upkeep }
 
 func tableOf(m event.Message) string {
 	if len(m.Tasks) == 0 {
