@@ -47,6 +47,7 @@ var benchmarks = []benchmark{
 	{"optimize-s3", "all those but the 20,000 files on S3, beside delta-rs", (*bench).optimizeOnS3},
 	{"checkpoint", "a checkpoint of 1,000,000 files, beside delta-rs and Spark", (*bench).checkpoint},
 	{"vacuum", "a vacuum of 100,000 files, beside delta-rs and Spark", (*bench).vacuum},
+	{"spread", "copies and compaction of one table by eight Lambda processes, beside one", (*bench).spread},
 	{"copy", "plain copies of data files", (*bench).plainCopies},
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ type sample struct {
 // measure runs a command with further variables, and without those of the user's
 // that would change its work. A command that fails still has its sample.
 func (b *bench) measure(ctx context.Context, env []string, args ...string) (s sample, _ error) {
-	file := filepath.Join(b.scratch, "sample.json")
+	file := filepath.Join(b.scratch, "sample-"+rand.Text()+".json")
 	command := exec.CommandContext(ctx, b.binary("timed"), append([]string{file}, args...)...)
 	command.Env = append(slices.DeleteFunc(os.Environ(), isSetting), env...)
 	var stdout, stderr bytes.Buffer

@@ -17,8 +17,10 @@ const functionTimeout = 5 * time.Minute
 
 // runtimeAPI is Lambda's side of the runtime API, for one process.
 type runtimeAPI struct {
-	mu        sync.Mutex
-	next      func() ([]byte, bool)
+	mu   sync.Mutex
+	next func() ([]byte, bool)
+	// answered takes the reply to the last event, and reports whether it is a good one.
+	answered  func(reply []byte) bool
 	firstPoll time.Time
 	drained   bool
 	failure   error
@@ -31,12 +33,18 @@ func (b *bench) invoke(
 ) (s sample, startUp time.Duration, _ error) {
 	next, stop := iter.Pull(events)
 	defer stop()
-	api := &runtimeAPI{next: next}
+	succeeded := func(reply []byte) bool { return string(reply) == `{"batchItemFailures":[]}` }
+	return b.runFunction(ctx, l.Env(), memoryMB, &runtimeAPI{next: next, answered: succeeded})
+}
+
+func (b *bench) runFunction(
+	ctx context.Context, env []string, memoryMB int, api *runtimeAPI,
+) (s sample, startUp time.Duration, _ error) {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /2018-06-01/runtime/invocation/next", api.poll)
 	routes.HandleFunc("POST /2018-06-01/runtime/invocation/{id}/{outcome}", api.answer)
 	server := httptest.NewServer(routes)
-	s, err := b.measure(ctx, append(l.Env(),
+	s, err := b.measure(ctx, append(env,
 		"AWS_LAMBDA_RUNTIME_API="+server.Listener.Addr().String(), "AWS_LAMBDA_FUNCTION_NAME=bench",
 		"AWS_LAMBDA_FUNCTION_MEMORY_SIZE="+strconv.Itoa(memoryMB), "DELTASYNC_DATABASE="+database,
 	), b.binary("lambda"))
@@ -71,7 +79,7 @@ func (a *runtimeAPI) poll(w http.ResponseWriter, _ *http.Request) {
 func (a *runtimeAPI) answer(w http.ResponseWriter, r *http.Request) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if reply, err := io.ReadAll(r.Body); err != nil || string(reply) != `{"batchItemFailures":[]}` {
+	if reply, err := io.ReadAll(r.Body); err != nil || !a.answered(reply) {
 		a.failure = fmt.Errorf("the function's %s was %s", r.PathValue("outcome"), reply)
 	}
 	w.WriteHeader(http.StatusAccepted)

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/testkit/deltatest"
+	"github.com/deltasync/deltasync/internal/testkit/vectortest"
+	"github.com/deltasync/deltasync/internal/worker/event"
+	"github.com/deltasync/deltasync/manifest"
+)
+
+// The table has no partitions, and 128 files of 2 MB that do not compress. It stands for one some hundred
+// times as large, so the bandwidth, the size of a merged file and the size that is spread are as much smaller.
+const (
+	spreadFiles, spreadRows = 128, 125_000
+	spreadBandwidth         = 5_000_000
+	spreadAbove             = "DELTASYNC_SPREAD_ABOVE=64MiB"
+	spreadRules             = "rules: {match: " + bucket + ", upkeep: {optimize: true, target-size: 16MiB}}"
+)
+
+type spreadRow struct {
+	ID    int64 `parquet:"id"`
+	Noise int64 `parquet:"noise"`
+}
+
+// spreadWork is work on one table that a function spreads.
+type spreadWork struct {
+	name, handler string
+	task          event.Kind
+	// concurrency is that of a stack in which one table gets eight invocations.
+	concurrency int
+	// deletes has each file's first row deleted by a vector.
+	deletes bool
+	// result returns the URLs of the files that hold the table's rows afterwards.
+	result func(context.Context, lake) ([]string, error)
+}
+
+func (b *bench) spread(ctx context.Context) error {
+	for _, w := range []spreadWork{
+		{"Copies", "bootstrap", event.Sync, 8, true, listedCopies},
+		{"Compaction", "upkeep", event.Upkeep, 10, false, compactedFiles},
+	} {
+		work := fmt.Sprintf("%s of one table, at %d MB/s a worker", w.name, spreadBandwidth/1_000_000)
+		var moved [2]int64
+		one := &side{name: "1 worker", run: func(ctx context.Context) (sample, error) {
+			return w.run(ctx, b, 1, 1, &moved[0])
+		}}
+		eight := &side{name: "8 workers", run: func(ctx context.Context) (sample, error) {
+			return w.run(ctx, b, 8, w.concurrency, &moved[1])
+		}}
+		if err := b.interleave(ctx, work, 1, one, eight); err != nil {
+			return err
+		}
+		b.addRatio(work, one, eight)
+		b.addFigure(work+": bytes moved, 8 workers ÷ 1", ratio(moved[1], moved[0]))
+	}
+	return nil
+}
+
+func (w spreadWork) run(ctx context.Context, b *bench, workers, concurrency int, moved *int64) (sample, error) {
+	l := newLake()
+	defer l.Close()
+	want, err := w.write(l)
+	if err != nil {
+		return sample{}, err
+	}
+	l.S3.Put("s3://ops/rules.yaml", []byte(spreadRules))
+	env := []string{
+		"_HANDLER=" + w.handler, "DELTASYNC_CONFIG=s3://ops/rules.yaml", spreadAbove,
+		fmt.Sprint("DELTASYNC_WORKERS=", concurrency), "DELTASYNC_SHARE_QUEUE=" + l.SQS.ARN(shareQueue),
+	}
+	s, err := fleet{b, l, workers, spreadBandwidth, env}.drain(ctx, event.Task{Kind: w.task, URL: tableURL}.Body())
+	if err != nil {
+		return s, err
+	}
+	*moved = 0
+	for _, r := range l.Requests() {
+		*moved += int64(r.BytesIn + r.BytesOut)
+	}
+	urls, err := w.result(ctx, l)
+	if err != nil {
+		return s, err
+	}
+	return s, checkSpreadRows(l, urls, want)
+}
+
+// tallyOfRows stands for a set of rows, in any order.
+type tallyOfRows struct{ count, sum int64 }
+
+func (t *tallyOfRows) add(rows []spreadRow) {
+	for _, r := range rows {
+		t.count, t.sum = t.count+1, t.sum+(r.ID^r.Noise)
+	}
+}
+
+// fatal stands in for a test, since writing to the lake's own store cannot fail.
+type fatal struct{}
+
+func (fatal) Helper()                           {}
+func (fatal) Fatalf(format string, args ...any) { log.Panicf(format, args...) }
+
+func (w spreadWork) write(l lake) (live tallyOfRows, _ error) {
+	dice := rand.New(rand.NewPCG(1, 1))
+	actions := []deltatest.Action{deltatest.Raw(`{"commitInfo":{"clientVersion":"delta-rs.py-1.6.6"}}`)}
+	for i := range spreadFiles {
+		rows := make([]spreadRow, spreadRows)
+		for j := range rows {
+			rows[j] = spreadRow{dice.Int64(), dice.Int64()}
+		}
+		var data bytes.Buffer
+		if err := parquet.Write(&data, rows); err != nil {
+			return live, err
+		}
+		f := deltatest.File{Path: fmt.Sprintf("%04d.parquet", i), Size: int64(data.Len()), Rows: spreadRows}
+		if w.deletes {
+			f.Vector, rows = vectortest.Inline(0), rows[1:]
+		}
+		l.S3.Put(tableURL+"/"+f.Path, data.Bytes())
+		live.add(rows)
+		actions = append(actions, deltatest.Add(f))
+	}
+	columns := deltatest.Columns("id long", "noise long")
+	definition := deltatest.Definition{Columns: columns, Features: []string{"deletionVectors"}}
+	deltatest.Create(fatal{}, l.S3.Store(), tableURL, definition, actions...)
+	return live, nil
+}
+
+func listedCopies(_ context.Context, l lake) ([]string, error) {
+	listed, _ := l.S3.Get(tableURL + "/" + manifest.Folder + "/manifest")
+	return strings.Fields(string(listed)), nil
+}
+
+func compactedFiles(ctx context.Context, l lake) (urls []string, _ error) {
+	snapshot, err := deltalog.New(l.S3.Store(), tableURL).Snapshot(ctx, deltalog.Latest, deltalog.Packed)
+	if err != nil {
+		return nil, err
+	}
+	for f := range snapshot.LiveFiles() {
+		urls = append(urls, deltalog.URL(tableURL, f.Path))
+	}
+	if len(urls) > spreadFiles/4 {
+		return nil, fmt.Errorf("%d of %d files are left", len(urls), spreadFiles)
+	}
+	return urls, nil
+}
+
+func checkSpreadRows(l lake, urls []string, want tallyOfRows) error {
+	var got tallyOfRows
+	for _, url := range urls {
+		data, _ := l.S3.Get(url)
+		rows, err := parquet.Read[spreadRow](bytes.NewReader(data), int64(len(data)))
+		if err != nil {
+			return fmt.Errorf("%s: %w", url, err)
+		}
+		got.add(rows)
+	}
+	if got != want {
+		return fmt.Errorf("the count and sum of the rows are %v, not %v", got, want)
+	}
+	return nil
+}
