@@ -45,6 +45,7 @@ var benchmarks = []benchmark{
 	{"shapes", "compaction of 400 columns, nested columns and a few large files, beside both", (*bench).shapes},
 	{"zorder", "Z-order of 10,000,000 rows, beside delta-rs and Spark", (*bench).zOrder},
 	{"optimize-s3", "all those but the 20,000 files on S3, beside delta-rs", (*bench).optimizeOnS3},
+	{"merged", "Trino on a stream of 10,000 small files, with and without merged copies", (*bench).mergedCopies},
 	{"checkpoint", "a checkpoint of 1,000,000 files, beside delta-rs and Spark", (*bench).checkpoint},
 	{"vacuum", "a vacuum of 100,000 files, beside delta-rs and Spark", (*bench).vacuum},
 	{"spread", "copies and compaction of one table by eight Lambda processes, beside one", (*bench).spread},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/deltasync/deltasync/internal/table/share"
+	"github.com/deltasync/deltasync/internal/upkeep"
 	"github.com/deltasync/deltasync/internal/upkeep/features"
 	"github.com/deltasync/deltasync/internal/upkeep/optimize"
 	"github.com/deltasync/deltasync/internal/upkeep/optimize/where"
@@ -29,6 +30,9 @@ type OptimizeOptions struct {
 	// ZOrderBy is columns to sort the rows by, such as "customer, address.zip". It must be empty for a table with
 	// liquid clustering, which is always sorted by its own keys.
 	ZOrderBy string
+	// Copies merges into copies that only the table's symlink entry lists, and makes no commit. So it is safe beside
+	// any writer. It takes only small files unless ZOrderBy is set, which it may be for any table.
+	Copies bool
 	// WritersStopped is the caller's word that no writer is running that could overwrite a commit on S3.
 	WritersStopped bool
 	// DryRun reads the log and the files' footers, and writes nothing.
@@ -60,6 +64,8 @@ type OptimizeResult struct {
 	Version    int64 `json:"version"`
 	DryRun     bool  `json:"dryRun"`
 	TargetSize int64 `json:"targetSize"`
+	// Copies says that the table is unchanged, and that the files and sizes are those which its manifests list.
+	Copies bool `json:"copies,omitempty"`
 
 	Partitions int   `json:"partitions"`
 	Removed    Files `json:"removed"`
@@ -82,6 +88,11 @@ type OptimizeResult struct {
 	Committed *int64       `json:"committed,omitempty"`
 	Published []*plan.Plan `json:"published,omitempty"`
 	Warnings  []string     `json:"warnings,omitempty"`
+}
+
+// Advanced reports whether the call has done anything that the next need not do again.
+func (r *OptimizeResult) Advanced() bool {
+	return r.Committed != nil || r.Copies && !r.DryRun && (r.Removed.Count > 0 || len(r.Published) > 0)
 }
 
 // CheckWhere checks the syntax of OptimizeOptions.Where without a table.
@@ -125,6 +136,9 @@ func (m *Maintainer) optimizeUntilCommitted(
 	if err := CheckWhere(o.Where); err != nil {
 		return nil, err
 	}
+	if o.Copies {
+		return m.mergeCopies(ctx, root, o, d)
+	}
 	for range maxPlans {
 		result, err = m.optimize(ctx, root, o, d)
 		if !errors.Is(err, ErrConflict) {
@@ -146,22 +160,10 @@ func (m *Maintainer) optimize(
 		ZOrderBy: o.ZOrderBy, Share: d.share,
 		Before: func(work share.Load) error { return d.spreadAhead(ctx, t.State.Version, work) },
 	})
-	if errors.Is(err, optimize.ErrFilter) || errors.Is(err, optimize.ErrKeys) {
-		return nil, invalid("%v", err)
-	}
 	if err != nil {
-		return nil, err
+		return nil, invalidOptions(err)
 	}
-	r := &OptimizeResult{
-		Table: root, Version: t.State.Version, DryRun: o.DryRun, TargetSize: done.TargetSize,
-		Partitions: done.Partitions, Removed: Files(done.Removed), Added: Files(done.Added),
-		VectorsPurged: done.VectorsPurged, RowsPurged: done.RowsPurged, Remaining: done.Remaining,
-		Before: TableSize(done.Before), After: TableSize(done.After),
-		Committed: done.Committed, Warnings: done.Warnings,
-	}
-	for _, skipped := range done.Skipped {
-		r.Skipped = append(r.Skipped, SkippedFile(skipped))
-	}
+	r := newOptimizeResult(t, o, done)
 	var underway error
 	if r.Committed != nil {
 		underway = d.spreadBehind(ctx, *r.Committed, done)
@@ -170,6 +172,32 @@ func (m *Maintainer) optimize(
 		published, warnings := m.follow(ctx, root, o.Progress)
 		r.Published, r.Warnings = published, append(r.Warnings, warnings...)
 	}
+	return r.conclude(done, underway)
+}
+
+func invalidOptions(err error) error {
+	if errors.Is(err, optimize.ErrFilter) || errors.Is(err, optimize.ErrKeys) {
+		return invalid("%v", err)
+	}
+	return err
+}
+
+func newOptimizeResult(t *upkeep.Table, o OptimizeOptions, done *optimize.Result) *OptimizeResult {
+	r := &OptimizeResult{
+		Table: t.Root, Version: t.State.Version, DryRun: o.DryRun, TargetSize: done.TargetSize, Copies: o.Copies,
+		Partitions: done.Partitions, Removed: Files(done.Removed), Added: Files(done.Added),
+		VectorsPurged: done.VectorsPurged, RowsPurged: done.RowsPurged, Remaining: done.Remaining,
+		Before: TableSize(done.Before), After: TableSize(done.After),
+		Committed: done.Committed, Warnings: done.Warnings,
+	}
+	for _, skipped := range done.Skipped {
+		r.Skipped = append(r.Skipped, SkippedFile{skipped.Path, skipped.Reason})
+	}
+	return r
+}
+
+// conclude takes the outcome of spreading what the run has left.
+func (r *OptimizeResult) conclude(done *optimize.Result, underway error) (*OptimizeResult, error) {
 	if isUnderway(underway) {
 		return r, underway
 	}

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"sync/atomic"
+	"time"
 
 	"github.com/deltasync/deltasync/internal/layout"
 	"github.com/deltasync/deltasync/internal/table/refusal"
@@ -24,17 +26,21 @@ func (m *Maintainer) OptimizeShare(
 	ctx context.Context, table string, o OptimizeOptions,
 ) (result *OptimizeResult, wanted bool, err error) {
 	wanted, err = forTable(table, func(root string) (bool, error) {
+		var began atomic.Pointer[time.Time]
 		read := func(ctx context.Context) (*share.Board, func(context.Context, *share.Board) error, error) {
 			stored := &storedBoard{store: m.Store, root: root}
 			err := stored.load(ctx)
+			if stored.Board != nil {
+				began.Store(&stored.Board.Began)
+			}
 			return stored.Board, stored.save, err
 		}
 		return share.Work(ctx, read, func(ctx context.Context, c *share.Claim) (more bool, err error) {
-			result, err = m.optimizeUntilCommitted(ctx, root, o, division{share: c.Share})
+			result, err = m.optimizeUntilCommitted(ctx, root, o, division{share: c.Share, sharedAt: *began.Load()})
 			if errors.Is(err, sync.ErrUnfinished) {
 				err = nil
 			}
-			return result != nil && result.Committed != nil && result.Remaining > 0, err
+			return result != nil && result.Advanced() && result.Remaining > 0, err
 		})
 	})
 	return result, wanted, err
@@ -44,10 +50,14 @@ func (m *Maintainer) OptimizeShare(
 type division struct {
 	// share is set for a worker.
 	share share.Share
+	// sharedAt is when its board was made.
+	sharedAt time.Time
 	// board is set for a run that may spread its work.
 	board  *storedBoard
 	limits plan.Spread
 }
+
+func (d division) isShare() bool { return d.share.Count > 0 }
 
 // optimizeOrSpread leaves its work to others if that is too much.
 func (m *Maintainer) optimizeOrSpread(ctx context.Context, root string, o OptimizeOptions) (*OptimizeResult, error) {
@@ -77,7 +87,7 @@ func (d division) spreadBehind(ctx context.Context, version int64, done *optimiz
 
 // isToFollow has what is published follow the commits of all shares at once, in the run that comes after them.
 func (d division) isToFollow(r *OptimizeResult) bool {
-	return r.Committed != nil && d.share.Count == 0 || d.board != nil && d.board.hadTurn
+	return r.Committed != nil && !d.isShare() || d.board != nil && d.board.hadTurn
 }
 
 // storedBoard is the content of optimize.json, which exists only while a table's optimize is spread.

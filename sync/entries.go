@@ -124,6 +124,8 @@ type Resolved struct {
 	followers int
 	// fresh is the state as it was just read, for the first run to take.
 	fresh atomic.Pointer[state.Stored]
+	// merge is set by a merge into copies.
+	merge mergeNews
 }
 
 // at returns options that sync exactly this entry.

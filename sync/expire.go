@@ -38,7 +38,7 @@ func (c *call) expire(ctx context.Context, seen *state.Stored, cutoff time.Time)
 			return copies, err
 		}
 	}
-	if due, _ := seen.Retired.Split(cutoff, 1); len(due) == 0 {
+	if due, _ := seen.Retired.Split(cutoff, 1); len(due) == 0 && !seen.Merged.IsOpen() {
 		return copies, nil
 	}
 	if seen.Dirty {

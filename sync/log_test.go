@@ -146,7 +146,7 @@ func TestStateFromALaterReleaseIsRefused(t *testing.T) {
 	l.refused(plan.NewerFormat, "default.t", "upgrade")
 	l.wroteNothing()
 
-	l.Put(stateURL, []byte(`{"location": 7, "format": 3}`))
+	l.Put(stateURL, []byte(`{"location": 7, "format": 4}`))
 	l.refused(plan.NewerFormat, "state.json", "upgrade")
 	l.wroteNothing()
 }

@@ -71,6 +71,7 @@ func (c *call) newRun(seen *state.Stored) (*run, error) {
 		store = lease.Fence(c.store, c.fence)
 	}
 	folder := &copies.Folder{Store: store, Entry: e, Pace: c.pace, ByPartition: format.CopiesByPartition}
+	folder.Filters = copies.FiltersOf(seen.Merged)
 	var fileJudge *judge.Judge
 	if format.Reader != nil {
 		fileJudge = &judge.Judge{

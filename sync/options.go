@@ -153,6 +153,7 @@ func (o Options) request() planner.Request {
 		Policy:     o.policy(),
 		Full:       o.Full,
 		Adopt:      o.Adopt,
+		Merged:     o.merge().isOver,
 		Swept:      o.Covering != nil,
 		BeforeFull: o.BeforeFull,
 	}

@@ -38,9 +38,9 @@ func (c *call) deleteOverdueCopies(ctx context.Context, seen *state.Stored) (int
 	if err != nil {
 		return 0, err
 	}
-	work := r.planner.PlanOverdue()
-	if work.Plan.Empty() {
-		return 0, nil
+	work, err := r.planner.PlanOverdue(ctx)
+	if err != nil || work.Plan.Empty() {
+		return 0, err
 	}
 	err = r.holding(ctx, r.state, func(ctx context.Context) error {
 		if err := work.Copies.Delete(ctx); err != nil {

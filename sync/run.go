@@ -125,7 +125,7 @@ func (r *run) write(ctx context.Context, work *planner.Work, reached func(string
 // advance notes, for a run that continues this one, that all is right up to a manifest.
 func (r *run) advance(work *planner.Work, manifest string) {
 	next := state.Cursor{Mark: work.Update.Head.Mark, Started: work.Started, Saved: time.Now().UTC()}
-	next.Through = manifest
+	next.Through, next.Merged = manifest, work.Copies.ChoiceSum()
 	if r.cursor != nil {
 		next.Through = max(next.Through, r.cursor.Through)
 	}

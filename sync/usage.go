@@ -85,11 +85,13 @@ func (c *call) listedBy(ctx context.Context, seen *state.Stored) (paths []string
 	return paths, nil
 }
 
+// forEver is the grace period of a sync that is not to delete old copies.
+const forEver = 100 * 365 * 24 * time.Hour
+
 // Refresh syncs each published entry of a table that follows the log, as it was last synced, and goes on
 // after an error. Of the options it uses DryRun, Grace, Wait and Progress.
 // Without Grace it deletes no old copies, since it cannot know how long their owner keeps them.
 func (s *Syncer) Refresh(ctx context.Context, table string, o Options) (plans []*plan.Plan, _ error) {
-	const forEver = 100 * 365 * 24 * time.Hour
 	o = Options{
 		DryRun:   o.DryRun,
 		Grace:    cmp.Or(o.Grace, forEver),

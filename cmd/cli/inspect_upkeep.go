@@ -24,6 +24,7 @@ func upkeepRows(upkeep *inspect.Upkeep) (lines fields) {
 		}
 	}
 	lines.add("OPTIMIZE", describeOptimize(upkeep.Optimize, upkeep.Refused[features.Optimize]))
+	lines.add("Merging", describeMerging(upkeep.Merging, upkeep.Refused[inspect.MergeCopies]))
 	lines.add("VACUUM", describeVacuum(upkeep.Vacuum, upkeep.Refused[features.Vacuum]))
 	commits := units.Count(upkeep.Log.CommitsSinceCheckpoint, "commit")
 	if upkeep.Log.Checkpoint == nil {
@@ -54,6 +55,21 @@ func describeOptimize(optimize *inspect.Optimize, refusal string) string {
 		text += ", and purge " + units.Count(optimize.Vectors, "deletion vector")
 	}
 	return text
+}
+
+func describeMerging(merging *inspect.Merging, refusal string) string {
+	if merging == nil {
+		return describeNoPlan(refusal)
+	}
+	text := "a query opens " + units.Count(merging.Opens, "file")
+	if copies := merging.Copies; copies.Files > 0 {
+		text += fmt.Sprintf(", %s of them merged (%s)", units.Number(copies.Files), units.Bytes(copies.Bytes))
+	}
+	if merging.OpensAfter == merging.Opens {
+		return text + "; optimize --copies would merge nothing"
+	}
+	return fmt.Sprintf("%s; optimize --copies would make that %s, and store about %s more",
+		text, units.Number(merging.OpensAfter), units.Bytes(merging.MoreBytes))
 }
 
 func describeVacuum(vacuum *inspect.Vacuum, refusal string) string {

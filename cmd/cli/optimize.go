@@ -26,10 +26,14 @@ follows. The old files stay until a vacuum deletes them.
 A table with liquid clustering is sorted by its own keys, and any other by
 --zorder-by. Files that are in that order already stay.
 
-On S3 it refuses a table whose recent writers could overwrite its commit.`,
+On S3 it refuses a table whose recent writers could overwrite its commit.
+
+With --copies it makes no commit, and so is safe beside any writer. It merges
+the small files into copies, which the table's manifests list in their place.`,
 		Example: `  deltasync optimize s3://lake/orders --dry-run
   deltasync optimize s3://lake/orders --where "order_date >= '2024-06-01'"
   deltasync optimize s3://lake/orders --zorder-by customer,product
+  deltasync optimize s3://lake/events --copies
   deltasync optimize s3://lake --recursive --target-size 128MiB`,
 		Args: someArguments,
 		RunE: a.run(func(cmd *cobra.Command, args []string) error {
@@ -46,6 +50,9 @@ On S3 it refuses a table whose recent writers could overwrite its commit.`,
 			return a.maintainEach(cmd, args, func(ctx context.Context, r upkeepRun) (err error) {
 				o := asked
 				o.DryRun, o.Progress = r.DryRun, a.showStage
+				if cmd.Flag("copies").Changed {
+					r.keeper.Table.Upkeep.Optimize.Copies = asked.Copies
+				}
 				r.Optimize, err = r.keeper.Optimize(ctx, o)
 				if r.Optimize != nil {
 					r.warn(optimizeWarnings(r.Optimize)...)
@@ -59,6 +66,7 @@ On S3 it refuses a table whose recent writers could overwrite its commit.`,
 		"aim at files of this `SIZE` (default: the table's delta.targetFileSize, or 256MiB)")
 	flags.StringVar(&asked.Where, "where", "", "take only the partitions that match this SQL `FILTER`")
 	flags.StringVar(&asked.ZOrderBy, "zorder-by", "", "sort rows by these `COLUMNS`, in Z-order if there are several")
+	flags.BoolVar(&asked.Copies, "copies", false, "merge into copies that the manifests list, and make no commit")
 	addWritersFlag(cmd, &asked.WritersStopped)
 	addRecursiveFlag(cmd)
 	addUpkeepFlags(cmd, "print what would be rewritten, and write nothing")
@@ -92,7 +100,11 @@ func describeSize(size maintain.TableSize) string {
 
 func printOptimize(w *terminal.Writer, r *result) {
 	done := r.Optimize
-	if done == nil || r.Error != nil && done.Committed == nil {
+	if done == nil || r.Error != nil && !done.Advanced() {
+		return
+	}
+	if done.Copies {
+		printMerge(w, r)
 		return
 	}
 	o := outline{heading: "nothing to rewrite", removed: done.Removed.Paths}
@@ -105,6 +117,23 @@ func printOptimize(w *terminal.Writer, r *result) {
 	if done.Committed != nil {
 		o.lines.add("Table", describeSize(done.Before)+" before, "+describeSize(done.After)+" after")
 	}
+	printOutline(w, r, withDetails(o, r))
+}
+
+func printMerge(w *terminal.Writer, r *result) {
+	done := r.Optimize
+	o := outline{heading: "nothing to merge", removed: done.Removed.Paths}
+	if removed := describeFiles(done.Removed); done.Removed.Count > 0 {
+		o.heading = r.inTense(
+			fmt.Sprintf("would merge %s into about %s", removed, units.Count(done.Added.Count, "file")),
+			fmt.Sprintf("merged %s into %s, with no commit", removed, describeFiles(done.Added)))
+		o.lines.add("Manifests", describeSize(done.Before)+" before, "+describeSize(done.After)+" after")
+	}
+	printOutline(w, r, withDetails(o, r))
+}
+
+func withDetails(o outline, r *result) outline {
+	done := r.Optimize
 	if done.Partitions > 1 {
 		o.lines.add("Partitions", units.Number(done.Partitions))
 	}
@@ -115,6 +144,8 @@ func printOptimize(w *terminal.Writer, r *result) {
 	if done.Remaining > 0 {
 		o.lines.add("Remaining", units.Count(done.Remaining, "file")+", for the next run")
 	}
-	o.lines.addPublished(done.Published)
-	printOutline(w, r, o)
+	if done.Committed != nil || r.Error == nil {
+		o.lines.addPublished(done.Published)
+	}
+	return o
 }

@@ -77,7 +77,7 @@ func (p Piece) Outcome(err error) Outcome {
 	switch o := p.Optimize; {
 	case err != nil:
 		return outcomeOfError(err)
-	case o != nil && o.Remaining > 0 && o.Committed != nil:
+	case o != nil && o.Remaining > 0 && o.Advanced():
 		return Unfinished
 	case p.changed():
 		return Done
@@ -93,7 +93,7 @@ func (p Piece) MayHaveAdvanced(err error) bool {
 func (p Piece) changed() bool {
 	switch o, c, v := p.Optimize, p.Checkpoint, p.Vacuum; {
 	case o != nil:
-		return o.Removed.Count > 0
+		return o.Removed.Count > 0 || o.Advanced()
 	case c != nil:
 		return c.Written || c.Cleanup != nil && c.Cleanup.Deleted.Count > 0
 	case v != nil:

@@ -37,6 +37,7 @@ func (k Keeper) Optimize(ctx context.Context, o maintain.OptimizeOptions) (*main
 	o.TargetSize = cmp.Or(o.TargetSize, rule.TargetSize)
 	o.Where = cmp.Or(o.Where, rule.Where)
 	o.ZOrderBy = cmp.Or(o.ZOrderBy, rule.ZOrderBy)
+	o.Copies = o.Copies || rule.Copies && !o.WritersStopped // Whoever has stopped the writers means to commit.
 	o.DryRun = o.DryRun || rule.DryRun
 	return k.Maintainer.Optimize(ctx, k.Table.Location, o)
 }

@@ -37,6 +37,9 @@ func (l *pieceLine) addOptimize(r *maintain.OptimizeResult) {
 		slog.Int("filesBefore", r.Before.Files), slog.Int64("bytesBefore", r.Before.Bytes),
 		slog.Int("filesAfter", r.After.Files), slog.Int64("bytesAfter", r.After.Bytes),
 	}
+	if r.Copies {
+		l.attrs = append(l.attrs, slog.Bool("copies", true))
+	}
 	l.metrics = []metrics.Metric{metrics.FilesCompacted(r.Removed.Count)}
 	l.warnings = r.Warnings
 	for _, skipped := range r.Skipped {

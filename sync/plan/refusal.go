@@ -70,6 +70,8 @@ const (
 	LostState Cause = "lost state"
 	// MissingFiles is a table whose newest version lacks a file.
 	MissingFiles Cause = "missing files"
+	// NotMergeable is a table that is not published in a way that can list merged copies.
+	NotMergeable Cause = "not mergeable"
 	// UnknownClones is a table whose shallow clones cannot be found or read.
 	UnknownClones Cause = "unknown clones"
 )

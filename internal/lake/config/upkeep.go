@@ -164,7 +164,7 @@ func (p *parser) upkeepMapping(node *yaml.Node) (Upkeep, error) {
 	var u Upkeep
 	for _, step := range Steps {
 		var on bool
-		err := p.field(fields, string(step), func(text string) error { return parseBool(&on, text) })
+		err := p.field(fields, string(step), func(text string) error { return u.parseStep(step, &on, text) })
 		if err != nil {
 			return Upkeep{}, err
 		}
@@ -183,6 +183,18 @@ func (p *parser) upkeepMapping(node *yaml.Node) (Upkeep, error) {
 		}
 	}
 	return u, nil
+}
+
+// parseStep reads whether a step is on. Optimize has a third value.
+func (u *Upkeep) parseStep(step Step, on *bool, text string) error {
+	if step != Optimize {
+		return parseBool(on, text)
+	}
+	if u.Optimize.Copies = text == "copies"; u.Optimize.Copies {
+		*on = true
+		return nil
+	}
+	return require(parseBool(on, text) == nil, "is not true, false or copies")
 }
 
 // field hands the value of a key to set, if the mapping has that key.

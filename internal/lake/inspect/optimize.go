@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/deltasync/deltasync/internal/upkeep"
-	"github.com/deltasync/deltasync/internal/upkeep/commit"
 	"github.com/deltasync/deltasync/internal/upkeep/features"
 	"github.com/deltasync/deltasync/internal/upkeep/optimize"
 )
@@ -27,7 +26,7 @@ func (r *Report) planOptimize(ctx context.Context, t *upkeep.Table) error {
 	if err != nil {
 		return err
 	}
-	if err := commit.CheckWriters(ctx, t, false); err != nil {
+	if err := optimize.CheckWriters(ctx, t, false); err != nil {
 		return err
 	}
 	e := plan.Estimate()

@@ -29,8 +29,9 @@ const (
 // Upkeep is what maintenance would do for the table.
 type Upkeep struct {
 	SmallFiles SmallFiles `json:"smallFiles"`
-	// Optimize and Vacuum are nil where that command would fail. If it would refuse, Refused says why.
+	// Optimize, Merging and Vacuum are nil where that command would fail. If it would refuse, Refused says why.
 	Optimize *Optimize                     `json:"optimize,omitempty"`
+	Merging  *Merging                      `json:"merging,omitempty"`
 	Vacuum   *Vacuum                       `json:"vacuum,omitempty"`
 	Refused  map[features.Operation]string `json:"refused,omitempty"`
 	Log      Log                           `json:"log"`
@@ -54,6 +55,7 @@ func (r *Report) addUpkeep(
 		vacuumErr = r.planVacuum(ctx, m.Syncer, t, now)
 	}
 	r.explain(features.Optimize, optimizeErr)
+	r.explain(MergeCopies, r.planMerging(ctx, m.Syncer, root))
 	r.explain(features.Vacuum, vacuumErr)
 }
 

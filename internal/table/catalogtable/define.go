@@ -103,7 +103,7 @@ func (e *Editor) marker(head deltalog.Head, omitted []ddl.Omission) map[string]s
 		roleParameter:     roleOf(e.Entry),
 	}
 	if e.Entry.Reformatted() {
-		parameters[formatParameter] = strconv.Itoa(state.Format)
+		parameters[formatParameter] = strconv.Itoa(state.ReformattedFormat)
 		parameters[servesParameter] = string(e.Entry.Target.Format)
 	}
 	if e.Entry.Pinned {

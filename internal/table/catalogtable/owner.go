@@ -45,8 +45,8 @@ func (e *Editor) CheckOwner(table *catalog.Table, adopt bool) error {
 		return nil
 	}
 	format, _ := strconv.Atoi(table.Parameters[formatParameter])
-	if format > state.Format {
-		return refusal.Newer(table.Name.String(), format, state.Format)
+	if format > state.ReformattedFormat {
+		return refusal.Newer(table.Name.String(), format, state.ReformattedFormat)
 	}
 	owner := table.Parameters[locationParameter]
 	switch {

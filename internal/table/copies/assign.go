@@ -30,10 +30,29 @@ func (s *Set) KeyOfCopy(copyPath string) (key string, current bool) {
 }
 
 // Index returns the test for a file with a copy that fits the schema, among those that are stored or listed by now.
+// A merged copy counts for those of its sources that are misread.
 func (s *Set) Index() judge.HasCopy {
 	usable := s.usable()
 	return func(partition string, f deltalog.File) bool {
+		if c := s.coverOf(f); c.by != nil && (c.misread || s.version.Copier.JudgeLog(f) != nil) {
+			return true
+		}
 		return len(usable) > 0 && usable[s.slot(partition, f)] != nil
+	}
+}
+
+// Singles returns the function that finds the path, within the Delta table, of a file's
+// own stored copy that fits the schema, or "". It is safe for concurrent use.
+func (s *Set) Singles() func(partition string, f deltalog.File) string {
+	usable := s.usable()
+	return func(partition string, f deltalog.File) string {
+		if len(usable) == 0 {
+			return ""
+		}
+		if best := s.best(usable[s.slot(partition, f)], judge.Misread{File: f}); best != "" {
+			return s.prefix + best
+		}
+		return ""
 	}
 }
 
@@ -70,21 +89,28 @@ func (f *Folder) subfolder(partition string) string {
 var longestName = strings.Repeat("x", plain.MaxNameBytes)
 
 // Assign gives each misread file a copy: a stored one that serves, or else one to make. Path then lists it.
+// The source of a merged copy needs no other.
 func (s *Set) Assign(files []judge.Misread) {
 	if len(files) == 0 {
 		return
 	}
 	usable := s.usable()
 	for order, m := range files {
-		copier := s.version.Copier.For(m.How)
-		fresh := path.Join(s.folder.subfolder(m.Partition), copier.Name(m.File))
-		from := original{file: m.File, reason: string(m.How.Cause), copier: copier, order: order}
-		if m.Missing {
-			// Listing the copy all the same makes queries fail, where the file might come back misread.
-			from.copier = nil
+		if s.MergedInto(m.File) == nil {
+			s.assign(m, order, usable)
 		}
-		s.assigned[m.File.Path] = assignment{cmp.Or(s.best(usable[s.slot(m.Partition, m.File)], m), fresh), from}
 	}
+}
+
+func (s *Set) assign(m judge.Misread, order int, usable map[string][]string) {
+	copier := s.version.Copier.For(m.How)
+	fresh := path.Join(s.folder.subfolder(m.Partition), copier.Name(m.File))
+	from := original{file: m.File, reason: string(m.How.Cause), copier: copier, order: order}
+	if m.Missing {
+		// Listing the copy all the same makes queries fail, where the file might come back misread.
+		from.copier = nil
+	}
+	s.assigned[m.File.Path] = assignment{cmp.Or(s.best(usable[s.slot(m.Partition, m.File)], m), fresh), from}
 }
 
 // best returns the one of a file's stored copies that serves for it, or "". One that was made
@@ -131,7 +157,9 @@ func (s *Set) Path(f deltalog.File) string {
 }
 
 // IsMade reports whether the copy that a file was assigned exists.
-func (s *Set) IsMade(m judge.Misread) bool { return s.stored[s.assigned[m.File.Path].path] }
+func (s *Set) IsMade(m judge.Misread) bool {
+	return s.MergedInto(m.File) != nil || s.stored[s.assigned[m.File.Path].path]
+}
 
 // Originals returns the paths of the snapshot's files that no stored copy can stand in for.
 func (f *Folder) Originals(ctx context.Context, v judge.Version, snapshot *deltalog.Snapshot) ([]string, error) {

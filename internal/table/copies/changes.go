@@ -51,6 +51,22 @@ func (s *Set) Plan(retired retire.List, overdue time.Time) *Changes {
 	return changes
 }
 
+// PlanStrays is Plan for a run that has listed the folder and leaves what is published as it is. It
+// also deletes what merges stored no later than overdue and no run has met, since no query has read that.
+func (s *Set) PlanStrays(retired retire.List, overdue time.Time) *Changes {
+	retired, unmet := retired.Review(s.unlisted())
+	var strays []string
+	for _, path := range unmet {
+		if _, isMerged := mergedName(path); isMerged && !s.written[path].After(overdue) {
+			strays = append(strays, path)
+		} else {
+			delete(s.stored, path)
+		}
+	}
+	s.written = nil // Or the probe would take whatever is missing by now for right.
+	return s.Plan(retired.With(time.Time{}, strays), overdue)
+}
+
 // PlanRemoval deletes at once every copy that will not be listed.
 func (s *Set) PlanRemoval(reason string) *Changes {
 	changes := &Changes{copies: s}
@@ -67,6 +83,9 @@ func (c *Changes) delete(paths []string, reason string) {
 // Retired returns the copies that wait to be deleted once the changes are made.
 func (c *Changes) Retired(now time.Time) retire.List { return c.waiting.With(now, c.retiring) }
 
+// ChoiceSum is that of the set.
+func (c *Changes) ChoiceSum() uint64 { return c.copies.ChoiceSum() }
+
 func (c *Changes) paths(action plan.Action) (paths []string) {
 	for _, step := range c.Steps {
 		if step.Action == action {
@@ -78,9 +97,13 @@ func (c *Changes) paths(action plan.Action) (paths []string) {
 
 // Folder says what the changes do to the objects that later runs probe for.
 func (c *Changes) Folder() probe.Folder {
+	suffix := extension
+	if c.copies.HasMerged() {
+		suffix = "" // Records count too.
+	}
 	return probe.Folder{
 		Path:    strings.TrimSuffix(c.copies.prefix, "/"),
-		Suffix:  extension,
+		Suffix:  suffix,
 		Listed:  c.copies.written,
 		Created: c.paths(plan.Create),
 		Deleted: c.paths(plan.Delete),
@@ -95,7 +118,7 @@ func (c *Changes) Create(ctx context.Context) error {
 	slices.SortFunc(paths, func(a, b string) int { return set.listed[a].order - set.listed[b].order })
 	_, err := set.folder.Pace.Each(ctx, "copying files", len(paths), maxCopiers, func(i int) error {
 		from := set.listed[paths[i]]
-		if err := from.copier.Copy(ctx, from.file, set.folder.Entry.Copies()+"/"+paths[i]); err != nil {
+		if err := from.copier.Copy(ctx, from.file, set.folder.url(paths[i])); err != nil {
 			return refusal.IfUnreadable(ctx, set.folder.Store, set.folder.Entry.Root, set.version.Head, from.file, err)
 		}
 		set.mu.Lock()
@@ -117,7 +140,7 @@ func (c *Changes) Delete(ctx context.Context) error {
 	return pace.Batches(folder.Pace, "deleting copies", c.paths(plan.Delete), func(paths []string) error {
 		objects := make([]storage.Info, len(paths))
 		for i, path := range paths {
-			objects[i].URL = folder.Entry.Copies() + "/" + path
+			objects[i].URL = folder.url(path)
 		}
 		return folder.Store.Delete(ctx, objects)
 	})

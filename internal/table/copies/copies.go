@@ -1,5 +1,8 @@
-// Package copies keeps the plain copies that stand for the files which package judge finds misread.
-// It names them, makes them, and deletes them some time after their last use.
+// Package copies keeps the plain copies that are listed in place of data files. It names them, says
+// which ones a version lists, and deletes them some time after their last use.
+//
+// A sync makes a copy of each file that package judge finds misread (assign.go). Optimize makes
+// merged ones, of many files each (merged.go), which go before those (choose.go, follow.go).
 package copies
 
 import (
@@ -28,6 +31,8 @@ type Folder struct {
 	// ByPartition keeps each partition's copies in a folder of their own, since
 	// an engine lists the folder that a manifest's files share.
 	ByPartition bool
+	// Filters are those of the state.
+	Filters Filters
 }
 
 // Set is the copies that a run knows to exist, and those that it will list.
@@ -40,10 +45,17 @@ type Set struct {
 	listed map[string]original
 	// written holds when each stored copy was written. It is nil unless the folder was listed.
 	written map[string]time.Time
+	// sizes has the objects of merged copies that the listing has shown.
+	sizes map[string]int64
 
 	// version is what the listed copies are of, and assigned has its misread files by their paths.
 	version  judge.Version
 	assigned map[string]assignment
+	// merged has the chosen merged copies by partition, and covered has their sources.
+	merged  map[string][]*Merged
+	covered map[fileID]cover
+	// filters has the partitions whose merged copies the run has met.
+	filters Filters
 }
 
 // original is the file that a copy stands for. It is empty for a copy that is listed already.
@@ -61,7 +73,8 @@ type original struct {
 func (f *Folder) Known(retired retire.List) *Set {
 	prefix := f.Entry.Relative(f.Entry.Copies()) + "/"
 	s := &Set{folder: f, prefix: prefix, stored: map[string]bool{}, listed: map[string]original{}}
-	s.assigned = map[string]assignment{}
+	s.assigned, s.sizes, s.filters = map[string]assignment{}, map[string]int64{}, Filters{}
+	s.merged, s.covered = map[string][]*Merged{}, map[fileID]cover{}
 	for _, group := range retired {
 		for _, path := range group.Paths {
 			s.stored[path] = true
@@ -79,9 +92,14 @@ func (f *Folder) List(ctx context.Context) (*Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		if strings.HasSuffix(object.URL, extension) {
-			s.stored[object.URL[len(prefix):]] = true
-			s.written[object.URL[len(prefix):]] = object.Modified
+		path := object.URL[len(prefix):]
+		_, isMerged := mergedName(path)
+		if !strings.HasSuffix(path, extension) && (!isMerged || !strings.HasSuffix(path, recordExtension)) {
+			continue
+		}
+		s.stored[path], s.written[path] = true, object.Modified
+		if isMerged {
+			s.sizes[path] = object.Size
 		}
 	}
 	return s, nil
@@ -103,17 +121,29 @@ func (f *Folder) ListInUse(ctx context.Context, listed func(context.Context) ([]
 
 // Found notes that a path is listed now, and reports whether it is a copy's.
 func (s *Set) Found(path string) bool {
-	name, isCopy := strings.CutPrefix(path, s.prefix)
-	if isCopy {
-		s.stored[name] = true
+	objects := s.objectsOf(path)
+	for _, object := range objects {
+		s.stored[object] = true
 	}
-	return isCopy
+	return len(objects) > 0
+}
+
+// objectsOf returns the objects in the folder that a listed path needs: itself, and any record.
+func (s *Set) objectsOf(path string) []string {
+	object, isCopy := strings.CutPrefix(path, s.prefix)
+	if !isCopy {
+		return nil
+	}
+	if name, isMerged := mergedName(object); isMerged {
+		return []string{object, recordOf(name)}
+	}
+	return []string{object}
 }
 
 // Keep notes that a path, which may be a copy's, stays listed.
 func (s *Set) Keep(path string) {
-	if name, isCopy := strings.CutPrefix(path, s.prefix); isCopy {
-		s.listed[name] = original{}
+	for _, object := range s.objectsOf(path) {
+		s.listed[object] = original{}
 	}
 }
 

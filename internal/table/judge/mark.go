@@ -59,7 +59,7 @@ func (f *Findings) Bytes() (bytes int64) {
 func (j *Judge) Follow(
 	v Version, changes *deltalog.Changes, found *Findings, hasCopy HasCopy,
 ) (_ *state.Judged, copiedBytes int64) {
-	s, name, hasCopy := j.State, namer(v.Schema), j.ifAllowed(hasCopy)
+	s, name, hasCopy := j.State, Namer(v.Schema), j.ifAllowed(hasCopy)
 	copiedBytes = s.CopiedBytes
 	var copied uint64
 	for _, change := range changes.Files {

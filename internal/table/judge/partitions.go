@@ -22,8 +22,8 @@ func newPartition(name string, files []deltalog.File) partition {
 	return partition{name, func() []deltalog.File { return files }}
 }
 
-// namer returns the function that names a partition by its values.
-func namer(schema deltalog.Schema) func(values []string) string {
+// Namer returns the function that names a partition by its values.
+func Namer(schema deltalog.Schema) func(values []string) string {
 	var columns []string
 	for _, field := range schema.Partition {
 		columns = append(columns, field.Name)
@@ -38,7 +38,7 @@ func sorted(partitions []partition) []partition {
 
 // partitionsOf returns a snapshot's partitions, packed or not, in the order of judging.
 func partitionsOf(snapshot *deltalog.Snapshot) (partitions []partition) {
-	name := namer(snapshot.Schema)
+	name := Namer(snapshot.Schema)
 	for _, p := range snapshot.Packed {
 		partitions = append(partitions, partition{name(p.Values), p.Unpack})
 	}
@@ -50,7 +50,7 @@ func partitionsOf(snapshot *deltalog.Snapshot) (partitions []partition) {
 
 // group returns the partitions of added files, in the order of judging.
 func group(schema deltalog.Schema, adds []deltalog.FileChange) (partitions []partition) {
-	name, byName := namer(schema), map[string][]deltalog.File{}
+	name, byName := Namer(schema), map[string][]deltalog.File{}
 	for _, add := range adds {
 		partition := name(add.Partition)
 		byName[partition] = append(byName[partition], add.File)

@@ -17,17 +17,9 @@ import (
 // It reads the copy's tail and no page. Rows are compared only if f has its count, and
 // the original is opened only where the two differ, since the log may be the one to err.
 func (c *Copier) CheckCopy(ctx context.Context, f deltalog.File, url string) (problem string, err error) {
-	copied, err := datafile.Open(ctx, c.store, url, parquet.TailBytes)
-	if err == nil {
-		err = copied.CheckLayout()
-	}
-	switch {
-	case errors.Is(err, storage.ErrNotFound):
-		return "it is missing", nil
-	case datafile.IsUnreadable(err):
-		return err.Error(), nil
-	case err != nil:
-		return "", fmt.Errorf("copy %q: %w", url, err)
+	copied, problem, err := c.openCopy(ctx, url)
+	if copied == nil {
+		return problem, err
 	}
 	var dropped int64
 	if c.dropsRows(f) {
@@ -40,8 +32,38 @@ func (c *Copier) CheckCopy(ctx context.Context, f deltalog.File, url string) (pr
 	if err != nil {
 		return "", fileError(f, err)
 	}
-	if want := original.Rows - dropped; copied.Rows != want {
-		return fmt.Sprintf("it has %d rows, and should have %d", copied.Rows, want), nil
+	return checkRows(copied, original.Rows-dropped), nil
+}
+
+// CheckPart is CheckCopy for a file of a merged copy.
+func (c *Copier) CheckPart(ctx context.Context, url string, rows int64) (problem string, err error) {
+	part, problem, err := c.openCopy(ctx, url)
+	if part == nil {
+		return problem, err
 	}
-	return "", nil
+	return checkRows(part, rows), nil
+}
+
+// openCopy returns the file, or else its problem or an error.
+func (c *Copier) openCopy(ctx context.Context, url string) (_ *parquet.File, problem string, _ error) {
+	copied, err := datafile.Open(ctx, c.store, url, parquet.TailBytes)
+	if err == nil {
+		err = copied.CheckLayout()
+	}
+	switch {
+	case errors.Is(err, storage.ErrNotFound):
+		return nil, "it is missing", nil
+	case datafile.IsUnreadable(err):
+		return nil, err.Error(), nil
+	case err != nil:
+		return nil, "", fmt.Errorf("copy %q: %w", url, err)
+	}
+	return copied, "", nil
+}
+
+func checkRows(copied *parquet.File, want int64) (problem string) {
+	if copied.Rows != want {
+		return fmt.Sprintf("it has %d rows, and should have %d", copied.Rows, want)
+	}
+	return ""
 }

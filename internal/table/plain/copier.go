@@ -35,6 +35,8 @@ type Copier struct {
 	tableID string
 	schema  deltalog.Schema
 	omitted func() map[string]bool
+	// hashedPlaces is for the Shape of merged copies.
+	hashedPlaces func() []hashedPlace
 
 	// renamed is the verdict on every file, once a name differs from its physical one.
 	renamed      *Misread
@@ -60,6 +62,7 @@ func New(store Store, root string, head deltalog.Head, schema deltalog.Schema) *
 func NewFor(reader Reader, store Store, root string, head deltalog.Head, schema deltalog.Schema) *Copier {
 	c := &Copier{reader: reader, store: store, root: root, tableID: head.Metadata.ID, schema: schema}
 	c.omitted = sync.OnceValue(func() map[string]bool { return reader.omitted(schema) })
+	c.hashedPlaces = sync.OnceValue(c.hashPlaces)
 	c.tags, c.outlines, c.tails = new(sync.Map), new(outlines), new(parquet.TailSizer)
 	c.undeclared = newUndeclared(schema.Data)
 	if c.mapped() {

@@ -33,7 +33,9 @@ func (p *Planner) complete(w *Work, copies *copies.Changes) {
 		}
 	}
 	// S3 bills a part of an upload until it is aborted, and a local write leaves a temporary file.
-	if s.Dirty && (s.UsesCopies() || len(copies.Steps) > 0) {
+	// A merge holds no lease, so any upload may be one of its own until it is over.
+	mayHaveDied := s.Dirty && (s.UsesCopies() || len(copies.Steps) > 0)
+	if mayHaveDied && !s.Merged.IsOpen() || w.Compared && s.Merged.IsOver(w.Started) {
 		w.Plan.AbortUploads = append(w.Plan.AbortUploads, e.Copies())
 	}
 	if p.Seen.Lease != nil && storage.IsLocal(e.Root) {

@@ -37,7 +37,7 @@ func (p *Planner) full(ctx context.Context, r Request, current *catalog.Table, w
 	if err != nil {
 		return err
 	}
-	if err := p.compare(ctx, r, c, w); err != nil {
+	if err := p.compare(ctx, r, &c, w); err != nil {
 		return err
 	}
 	w.Resumed = c.Cursor
@@ -95,7 +95,7 @@ func (p *Planner) Define(ctx context.Context) (*plan.Definition, error) {
 	if err != nil || p.Judge == nil {
 		return definition, err
 	}
-	found, _, err := p.judgeSnapshot(ctx, snapshot, false)
+	found, _, err := p.judgeSnapshot(ctx, snapshot, false, false)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ type Judging struct {
 
 // judgeSnapshot returns the findings, and the copies that exist together with those that they call for.
 func (p *Planner) judgeSnapshot(
-	ctx context.Context, snapshot *deltalog.Snapshot, resumed bool,
+	ctx context.Context, snapshot *deltalog.Snapshot, resumed, check bool,
 ) (*judge.Findings, *copies.Set, error) {
 	set, err := p.Run.Copies.List(ctx)
 	if err != nil {
@@ -33,25 +33,44 @@ func (p *Planner) judgeSnapshot(
 	}
 	version := p.Judge.At(snapshot.Head, snapshot.Schema)
 	set.At(version)
+	warnings, err := p.chooseMerged(ctx, set, snapshot, check)
+	if err != nil {
+		return nil, nil, err
+	}
 	found, err := p.Judge.Snapshot(ctx, version, snapshot, set.Index(), resumed)
 	if err != nil {
 		return nil, nil, err
 	}
+	found.Warnings = append(found.Warnings, warnings...)
 	set.Assign(found.Misread)
 	set.ListAssigned()
 	return found, set, nil
 }
 
+// chooseMerged has the set list the merged copies that serve, where any may.
+func (p *Planner) chooseMerged(
+	ctx context.Context, set *copies.Set, snapshot *deltalog.Snapshot, check bool,
+) (warnings []string, _ error) {
+	if !p.Format.MergedCopies || p.Judge.Policy.NoCopies {
+		return nil, nil
+	}
+	choice := copies.Choice{Retired: p.Run.State.Retired, Check: check}
+	if p.Run.DriftOnly && p.Run.State.Merged.IsOpen() {
+		choice.Only = p.Publisher.Files // A copy that waits to be listed is no drift.
+	}
+	return set.Choose(ctx, snapshot, choice)
+}
+
 // compare has a snapshot's files judged, and then has the publisher compare it with what is published.
-func (p *Planner) compare(ctx context.Context, r Request, c publish.Comparison, w *Work) (err error) {
+func (p *Planner) compare(ctx context.Context, r Request, c *publish.Comparison, w *Work) (err error) {
 	if p.Judge == nil {
-		w.Update, err = p.Publisher.Full(ctx, c)
+		w.Update, err = p.Publisher.Full(ctx, *c)
 		return err
 	}
 	if err := p.Lister.Admit(c.Snapshot.Head, c.Snapshot.Schema, c.Current); err != nil {
 		return err
 	}
-	found, set, err := p.judgeSnapshot(ctx, c.Snapshot, c.Cursor != nil)
+	found, set, err := p.judgeSnapshot(ctx, c.Snapshot, c.Cursor != nil, r.Full)
 	if err != nil {
 		return err
 	}
@@ -63,9 +82,12 @@ func (p *Planner) compare(ctx context.Context, r Request, c publish.Comparison, 
 		found.Warnings = append(found.Warnings, warnings...)
 	}
 	c.Copies = set
+	if c.Cursor != nil && c.Cursor.Merged != set.ChoiceSum() {
+		c.Cursor = nil // The manifests that it vouches for list other merged copies.
+	}
 	if found.Unfinished {
-		w.Update = p.copiesOnly(c)
-	} else if w.Update, err = p.Publisher.Full(ctx, c); err != nil {
+		w.Update = p.copiesOnly(*c)
+	} else if w.Update, err = p.Publisher.Full(ctx, *c); err != nil {
 		return err
 	}
 	w.Judging = &Judging{found, func() *state.Judged { return found.Mark(set.IsMade) }, found.Bytes()}

@@ -42,6 +42,8 @@ type Planner struct {
 type Request struct {
 	Policy      state.Policy
 	Full, Adopt bool
+	// Merged says that there are new merged copies to list.
+	Merged bool
 	// Swept says that other syncs come round with nothing new, and so will probe.
 	Swept bool
 	// Verdict, if set, is what the last run found out while it wrote.
@@ -183,6 +185,8 @@ func (p *Planner) whyFull(r Request) string {
 		return p.Seen.Ignored
 	case r.Full:
 		return "a full comparison was asked for"
+	case r.Merged:
+		return "there are new merged copies"
 	case s.Examined() == nil:
 		return "this is the first sync"
 	case s.Dirty:

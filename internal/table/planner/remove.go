@@ -50,6 +50,9 @@ func (p *Planner) PlanRemoval(ctx context.Context, keepTable bool) (*Work, error
 		return nil, err
 	}
 	p.complete(w, p.copiesOf(w.Update).PlanRemoval(publish.Unpublishing))
+	if p.Run.State.Merged.IsOpen() { // No run will follow to do this.
+		w.Plan.AbortUploads = append(w.Plan.AbortUploads, p.Run.Entry.Copies())
+	}
 	w.Plan.Mode = plan.Full
 	w.Plan.Warnings = append(warnings, w.Plan.Warnings...)
 	return w, nil
@@ -103,9 +106,19 @@ func (p *Planner) keepFiles(ctx context.Context, table *catalogtable.Change, why
 	return update, err
 }
 
-// PlanOverdue plans to delete the copies whose grace period is over, and nothing else. It makes no request.
-func (p *Planner) PlanOverdue() *Work {
+// PlanOverdue plans to delete the copies whose grace period is over, and nothing else.
+// It makes no request, unless a merge may have left copies that no run has met.
+func (p *Planner) PlanOverdue(ctx context.Context) (*Work, error) {
 	w := &Work{Update: p.Run.TableOnly(deltalog.Head{}, &catalogtable.Change{})}
-	p.complete(w, p.copiesOf(w.Update).Plan(p.Run.State.Retired, p.Run.Started.Add(-p.Run.Grace)))
-	return w
+	s, overdue := p.Run.State, p.Run.Started.Add(-p.Run.Grace)
+	if !s.Merged.IsOpen() {
+		p.complete(w, p.copiesOf(w.Update).Plan(s.Retired, overdue))
+		return w, nil
+	}
+	set, err := p.Run.Copies.ListInUse(ctx, p.Publisher.Files)
+	if err != nil {
+		return nil, err
+	}
+	p.complete(w, set.PlanStrays(s.Retired, overdue))
+	return w, nil
 }

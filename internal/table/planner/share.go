@@ -17,7 +17,7 @@ func (p *Planner) PlanShare(ctx context.Context, s share.Share) (_ *copies.Chang
 		return nil, false, err
 	}
 	p.Judge.Share = s
-	found, set, err := p.judgeSnapshot(ctx, snapshot, true)
+	found, set, err := p.judgeSnapshot(ctx, snapshot, true, false)
 	if err != nil {
 		return nil, false, err
 	}

@@ -64,6 +64,7 @@ func Follow(windows []Window, now time.Time, folders ...Folder) []Window {
 		if f.Listed == nil {
 			w.Count += w.count(f.Created) - w.count(f.Deleted)
 		} else {
+			w.Suffix = f.Suffix
 			w = w.fit(f.after(now))
 		}
 		if w.Count > 0 || !w.isWhole() {

@@ -50,6 +50,10 @@ type Format struct {
 	History bool
 	// CopiesByPartition gives each partition's copies a folder of their own.
 	CopiesByPartition bool
+	// MergedCopies says that it can list one copy for many files. WrittenByOthers is then set, and
+	// reports whether a version has another tool write the same lists, which would undo that.
+	MergedCopies    bool
+	WrittenByOthers func(entry.Entry, deltalog.Head) bool
 	// Stats asks for the statistics of the files that commits add.
 	Stats bool
 	// New returns the publisher for one run.

@@ -41,8 +41,11 @@ func (s Stored) Reformatted(to ddl.Format) *Stored {
 
 // FormatFor returns the oldest layout that can hold the state of an entry.
 func (s *State) FormatFor(e entry.Entry) int {
-	if s.Leftover != nil || s.Target != nil && e.In(s.Target.Format).Reformatted() {
+	if s.Merged != nil {
 		return Format
+	}
+	if s.Leftover != nil || s.Target != nil && e.In(s.Target.Format).Reformatted() {
+		return ReformattedFormat
 	}
 	return FirstFormat
 }

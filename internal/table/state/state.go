@@ -17,11 +17,13 @@ import (
 	"github.com/deltasync/deltasync/sync/plan"
 )
 
-// Format numbers the newest layout of the state and of the catalog table's marker. Only an entry whose
-// format has been changed is stored in it. All others stay in FirstFormat, which every release can read.
+// An entry is stored in the oldest layout that can hold it, so that as many releases as possible can read it.
 const (
-	Format      = 2
-	FirstFormat = 1
+	// Format numbers the newest layout of the state, which is for an entry with merged copies.
+	Format = 3
+	// ReformattedFormat is for the state and the catalog table's marker of an entry whose format has been changed.
+	ReformattedFormat = 2
+	FirstFormat       = 1
 )
 
 // ErrInvalid is a request that makes no sense, or that fits several entries.
@@ -80,6 +82,8 @@ type State struct {
 	Sample Sample  `json:"footers,omitzero"`
 	// CopiedBytes is at least the size of the files that are served through copies.
 	CopiedBytes int64 `json:"copiedBytes,omitempty"`
+	// Merged is nil unless the entry lists merged copies, or may soon.
+	Merged *Merged `json:"merged,omitempty"`
 
 	// Checks is the Checks of the release that made the last full run.
 	Checks  int            `json:"checks,omitempty"`
@@ -142,6 +146,8 @@ type Cursor struct {
 	Saved   time.Time     `json:"saved"`
 	// Through is the last manifest, in path order, known to be right at Mark, or a page of Iceberg's journal.
 	Through string `json:"through"`
+	// Merged is a checksum of the merged copies that those manifests list.
+	Merged uint64 `json:"merged,omitempty,string"`
 }
 
 // At returns the cursor, which may be nil, if it is of the version with this mark.
@@ -170,7 +176,7 @@ func (s *State) PublishedVersion() int64 {
 
 // UsesCopies reports whether the entry may have copies. One that has none spends no request on them.
 func (s *State) UsesCopies() bool {
-	return s.Policy.Materialize || s.CopiedBytes > 0 || len(s.Retired) > 0
+	return s.Policy.Materialize || s.CopiedBytes > 0 || len(s.Retired) > 0 || s.Merged != nil
 }
 
 // Examined returns the last version that a run published or refused, or nil.

@@ -14,6 +14,7 @@ import (
 	"github.com/deltasync/deltasync/internal/delta/datafile"
 	"github.com/deltasync/deltasync/internal/delta/vector"
 	"github.com/deltasync/deltasync/internal/parquet"
+	"github.com/deltasync/deltasync/internal/upkeep"
 	"github.com/deltasync/deltasync/storage"
 )
 
@@ -36,22 +37,29 @@ func (in *input) keptBytes() int64 {
 	return int64(float64(in.File.Size()) * float64(in.keptRows()) / float64(max(in.File.Rows, 1)))
 }
 
-// open fetches the given number of a file's last bytes. It returns only a file that a merge loses nothing of.
-func (r *run) open(ctx context.Context, a *deltalog.Add, tailBytes int) (*input, error) {
-	if err := cmp.Or(r.plan.goal.permits(a), r.design.accountForPartition(a)); err != nil {
+func urlOf(t *upkeep.Table, path string) (string, error) {
+	url := deltalog.URL(t.Root, path)
+	if scheme, _, _ := strings.Cut(t.Root, ":"); !strings.HasPrefix(url, scheme+"://") {
+		return "", parquet.Unsupported("it lies in another kind of storage than the table")
+	}
+	return url, nil
+}
+
+func (o *ownFiles) open(ctx context.Context, a *deltalog.Add, tailBytes int) (*input, error) {
+	if err := cmp.Or(o.goal.permits(a), o.design.accountForPartition(a)); err != nil {
 		return nil, err
 	}
-	url := deltalog.URL(r.Root, a.Path)
-	if scheme, _, _ := strings.Cut(r.Root, ":"); !strings.HasPrefix(url, scheme+"://") {
-		return nil, parquet.Unsupported("it lies in another kind of storage than the table")
+	url, err := urlOf(o.Table, a.Path)
+	if err != nil {
+		return nil, err
 	}
-	file, err := datafile.Open(ctx, r.Store, url, tailBytes)
+	file, err := datafile.Open(ctx, o.Store, url, tailBytes)
 	if err != nil {
 		return nil, err
 	}
 	in := &input{add: a, Source: parquet.Source{File: file, Deleted: roaring.New()}}
 	if hasVector(a) {
-		in.Deleted, err = vector.Read(ctx, r.Store, r.Root, a.DeletionVector, file.Rows)
+		in.Deleted, err = vector.Read(ctx, o.Store, o.Root, a.DeletionVector, file.Rows)
 		if err != nil {
 			return nil, err
 		}
@@ -60,20 +68,20 @@ func (r *run) open(ctx context.Context, a *deltalog.Add, tailBytes int) (*input,
 	if a.Rows >= 0 && a.Rows != file.Rows && a.Rows != in.keptRows() {
 		return nil, parquet.Damaged("it has %d rows, and the log says %d", file.Rows, a.Rows)
 	}
-	in.form, err = r.design.layout.FormOf(file)
+	in.form, err = o.design.layout.FormOf(file)
 	if err != nil {
 		return nil, err
 	}
 	in.Schema, in.Holders = in.form.Schema, in.form.Holders
-	in.Constants, err = r.design.partitionConstants(a, in.form)
+	in.Constants, err = o.design.partitionConstants(a, in.form)
 	if err != nil {
 		return nil, err
 	}
-	in.Sequences, err = r.design.rowSequences(a, in.form)
+	in.Sequences, err = o.design.rowSequences(a, in.form)
 	if err != nil {
 		return nil, err
 	}
-	return in, r.design.accountForLeftovers(ctx, in)
+	return in, o.design.accountForLeftovers(ctx, in)
 }
 
 // fileFaults are the errors that are one file's own, so that others can be merged without it.

@@ -28,9 +28,9 @@ var (
 // merger is the binWriter that writes files.
 type merger struct {
 	*upkeep.Table
+	to      destination
 	target  int64
 	codec   format.CompressionCodec
-	stats   *statistics
 	buffers parquet.MergeBuffers
 
 	mu sync.Mutex
@@ -52,8 +52,8 @@ func (m *merger) write(ctx context.Context, q *queue) (*bin, error) {
 	}
 	defer release()
 	first := q.ready[0].add
-	name := m.newPath(first)
 	f := &filling{merger: m, bin: &bin{}, queue: q, form: q.ready[0].form, marks: map[string]string{}}
+	name := m.to.newPath(f.bin, first)
 	err = m.upload(ctx, deltalog.URL(m.Root, name), func(w io.Writer) error { return f.fill(ctx, w) })
 	if errors.Is(err, errNoRows) {
 		return f.bin, nil
@@ -80,7 +80,7 @@ func (m *merger) describe(name string, old *deltalog.Add, f *datafile.Form, summ
 	return &deltalog.Add{
 		File: deltalog.File{Path: name, Size: summary.Bytes, Rows: summary.Rows},
 		URI:  deltalog.EscapePath(name), PartitionValues: old.PartitionValues,
-		ModificationTime: time.Now().UnixMilli(), Stats: m.stats.encode(f, summary),
+		ModificationTime: time.Now().UnixMilli(), Stats: m.to.statsOf(f, summary),
 	}
 }
 

@@ -3,7 +3,8 @@
 //
 // A Plan chooses the files from the log, by its goal. For each partition, a queue opens them in
 // the order of their age, and a merger or a sorter makes one bin after another of them: new
-// files, and those that they replace. All bins go into one commit.
+// files, and those that they replace. All bins go into one commit, or else each becomes a merged
+// copy, which only what is published knows of (copies.go).
 package optimize
 
 import (
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/deltasync/deltasync/internal/delta/datafile"
 	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/internal/table/share"
 	"github.com/deltasync/deltasync/internal/upkeep"
@@ -30,6 +32,8 @@ type Options struct {
 	// Before, if set, sees the work before any of it is done. Its error ends the run.
 	Before func(share.Load) error
 
+	// goal, if set, takes the place of the one that the table and the options call for.
+	goal func(targetSize int64) (goal, error)
 	// maxFiles, unless it is zero, replaces the limit of a commit.
 	maxFiles int
 	// room, where it is not zero, replaces what a sort may take.
@@ -56,7 +60,10 @@ type Result struct {
 }
 
 // SkippedFile is a data file that was left as it is, because it could not be rewritten.
-type SkippedFile struct{ Path, Reason string }
+type SkippedFile struct {
+	Path, Reason string
+	isDamaged    bool
+}
 
 // Run optimizes the version that t was opened at. With any error but commit.ErrUnsure,
 // the table is as it was, or the error says how to restore it.
@@ -65,33 +72,26 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{TargetSize: plan.TargetSize, Warnings: slices.Clone(t.State.Warnings)}
-	if plan.unmatched {
-		result.Warnings = append(result.Warnings, "the filter matches no partition")
-	}
-	result.Skipped, result.Before, result.After = plan.liveTwice, plan.size, plan.size
+	result := plan.newResult(t)
 	if len(plan.partitions) == 0 {
 		return result, nil
 	}
 	// Only now, since DynamoDB forgets the writers of an idle table, which would then be refused each night.
-	if err := commit.CheckWriters(ctx, t, o.WritersStopped); err != nil {
+	if err := CheckWriters(ctx, t, o.WritersStopped); err != nil {
 		return nil, err
 	}
-	d, err := designOf(t.State)
+	to, err := newOwnFiles(t, plan.goal)
 	if err != nil {
 		return nil, err
 	}
-	m, err := newMerger(t, plan, d)
-	if err != nil {
-		return nil, err
-	}
+	m := &merger{Table: t, to: to, target: plan.TargetSize, codec: to.codec}
 	if o.Before != nil {
 		work, _ := plan.load()
 		if err := o.Before(work); err != nil {
 			return nil, err
 		}
 	}
-	r := &run{Table: t, plan: plan, design: d, writer: plan.goal.writer(m, o), stage: "rewriting files"}
+	r := &run{Table: t, plan: plan, to: to, writer: plan.goal.writer(m, o), stage: "rewriting files"}
 	if o.DryRun {
 		r.stage = "reading footers"
 	}
@@ -124,19 +124,40 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 	result.count(c.bins)
 	result.Remaining, result.OutOfTime = plan.postponed+r.unfinished+c.voided, r.unfinished > 0
 	result.Done, result.Left = plan.divideLoad(plan.postponed + r.unfinished)
-	result.Skipped = append(result.Skipped, r.skipped...)
-	slices.SortFunc(result.Skipped, func(a, b SkippedFile) int { return strings.Compare(a.Path, b.Path) })
+	result.skip(r.skipped...)
 	return result, nil
 }
 
-// newMerger refuses a table whose schema or properties rule out any new file.
-func newMerger(t *upkeep.Table, planned *Plan, d *design) (_ *merger, err error) {
-	if _, err := d.layout.FormOf(nil); err != nil {
-		return nil, t.Refuse(plan.Schema, err.Error(), "leave optimize to the engine that writes the table")
+// CheckWriters refuses a table whose writers could overwrite a commit, and names the way that needs none.
+func CheckWriters(ctx context.Context, t *upkeep.Table, writersStopped bool) error {
+	err := commit.CheckWriters(ctx, t, writersStopped)
+	if refusal, ok := errors.AsType[*plan.Refusal](err); ok && refusal.Cause == plan.UnsafeWriter {
+		refusal.Remedy = "merge only what is published, with --copies; or " + refusal.Remedy
 	}
-	m := &merger{Table: t, target: planned.TargetSize, codec: upkeep.Codec(t.State.Head)}
-	m.stats, err = statisticsOf(t, planned.goal.sortKeys())
-	return m, err
+	return err
+}
+
+// checkLayout refuses a table whose schema rules out any new file.
+func checkLayout(t *upkeep.Table, layout datafile.Layout) error {
+	if _, err := layout.FormOf(nil); err != nil {
+		return t.Refuse(plan.Schema, err.Error(), "leave optimize to the engine that writes the table")
+	}
+	return nil
+}
+
+// newResult returns that of a run which has done nothing yet.
+func (p *Plan) newResult(t *upkeep.Table) *Result {
+	r := &Result{TargetSize: p.TargetSize, Warnings: slices.Clone(t.State.Warnings)}
+	if p.unmatched {
+		r.Warnings = append(r.Warnings, "the filter matches no partition")
+	}
+	r.Skipped, r.Before, r.After = slices.Clone(p.liveTwice), p.size, p.size
+	return r
+}
+
+func (r *Result) skip(files ...SkippedFile) {
+	r.Skipped = append(r.Skipped, files...)
+	slices.SortFunc(r.Skipped, func(a, b SkippedFile) int { return strings.Compare(a.Path, b.Path) })
 }
 
 func (r *Result) count(bins []*bin) {
@@ -155,6 +176,11 @@ func (r *Result) count(bins []*bin) {
 		}
 	}
 	r.Partitions = len(partitions)
+	r.sumUp()
+}
+
+// sumUp follows the counting of what was removed and added.
+func (r *Result) sumUp() {
 	r.After = Size{r.Before.Files - r.Removed.Count + r.Added.Count, r.Before.Bytes - r.Removed.Bytes + r.Added.Bytes}
 	// The outputs of a dry run have no names.
 	r.Added.Paths = slices.DeleteFunc(r.Added.Paths, func(path string) bool { return path == "" })

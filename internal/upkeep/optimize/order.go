@@ -66,15 +66,23 @@ func goalOf(t *upkeep.Table, o Options, target int64) (goal, error) {
 	case o.ZOrderBy == "":
 		return compaction{target}, nil
 	}
-	names, err := ParseKeys(o.ZOrderBy)
+	keys, err := keysNamed(t.State.Schema, o.ZOrderBy)
 	if err != nil {
 		return nil, err
 	}
-	keys, err := findKeys(t.State.Schema, names, logicalName)
+	return &order{keys, target, newZOrder(keys)}, nil
+}
+
+func keysNamed(schema deltalog.Schema, columns string) ([]key, error) {
+	names, err := ParseKeys(columns)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := findKeys(schema, names, logicalName)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrKeys, err)
 	}
-	return &order{keys, target, newZOrder(keys)}, nil
+	return keys, nil
 }
 
 func jsonList(items []string) string {

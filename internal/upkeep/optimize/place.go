@@ -22,9 +22,9 @@ var extensions = map[format.CompressionCodec]string{format.Zstd: ".zstd", format
 
 // newPath lies in the folder of a file's partition, or else in the table's own. Any other folder
 // may be another table's, such as the source of a clone, whose vacuum would delete the new file.
-func (m *merger) newPath(of *deltalog.Add) string {
-	name := fmt.Sprintf("part-00000-%s-c000%s.parquet", uuid.NewString(), extensions[m.codec])
-	columns := m.State.Schema.Partition
+func (o *ownFiles) newPath(_ *bin, of *deltalog.Add) string {
+	name := fmt.Sprintf("part-00000-%s-c000%s.parquet", uuid.NewString(), extensions[o.codec])
+	columns := o.State.Schema.Partition
 	beside, _ := path.Split(of.Path)
 	isAbsolute := deltalog.IsURL(of.URI) || path.IsAbs(of.URI)
 	if !isAbsolute && isPartitionFolder(beside, columns) {
@@ -36,7 +36,7 @@ func (m *merger) newPath(of *deltalog.Add) string {
 	}
 	folder := manifest.PartitionName(names, of.Partition)
 	levels := strings.Split(folder, "/")
-	isTooLong := len(storage.Key(m.Root))+len("//")+len(folder)+len(name) > storage.MaxKeyBytes ||
+	isTooLong := len(storage.Key(o.Root))+len("//")+len(folder)+len(name) > storage.MaxKeyBytes ||
 		slices.ContainsFunc(levels, func(level string) bool { return len(level) > maxFolderBytes })
 	// A file that is there, and yet not in the partition's folder, shows that this may be another table's too.
 	if isTooLong || strings.HasPrefix(of.Path, levels[0]+"/") {

@@ -61,7 +61,11 @@ func newChooser(t *upkeep.Table, o Options) (_ *chooser, err error) {
 			return nil, err
 		}
 	}
-	c.goal, err = goalOf(t, o, c.TargetSize)
+	if o.goal != nil {
+		c.goal, err = o.goal(c.TargetSize)
+	} else {
+		c.goal, err = goalOf(t, o, c.TargetSize)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +148,8 @@ func (c *chooser) setAsideLiveTwice(found map[string][]*deltalog.Add) {
 		})
 	}
 	for _, path := range slices.Sorted(maps.Keys(named)) {
-		c.liveTwice = append(c.liveTwice, SkippedFile{path, "the log has it twice, with different deletion vectors"})
+		const reason = "the log has it twice, with different deletion vectors"
+		c.liveTwice = append(c.liveTwice, SkippedFile{Path: path, Reason: reason})
 	}
 	c.paths = nil
 }

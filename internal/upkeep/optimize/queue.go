@@ -114,7 +114,7 @@ func (q *queue) openAhead() {
 			defer panics.AsError(&o.err)
 			q.requests <- struct{}{}
 			defer func() { <-q.requests }()
-			o.in, o.err = q.open(q.ctx, o.add, tailBytes)
+			o.in, o.err = q.to.open(q.ctx, o.add, tailBytes)
 		}()
 	}
 }

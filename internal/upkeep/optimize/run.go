@@ -12,6 +12,7 @@ import (
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/panics"
+	"github.com/deltasync/deltasync/internal/parquet"
 	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/upkeep"
 )
@@ -22,6 +23,8 @@ type bin struct {
 	// outputs is empty if no row is left, and has several only if they are sorted.
 	outputs     []*deltalog.Add
 	deletedRows int64
+	// name is that of the merged copy that the outputs make up, if they do.
+	name string
 }
 
 // binWriter makes a bin of the files at the front of a queue, or pretends to.
@@ -36,7 +39,7 @@ type binWriter interface {
 type run struct {
 	*upkeep.Table
 	plan   *Plan
-	design *design
+	to     destination
 	writer binWriter
 	// requests has a token for each file that is being opened.
 	requests chan struct{}
@@ -137,9 +140,14 @@ func (r *run) drain(ctx context.Context, q *queue) error {
 		if err != nil {
 			return err
 		}
-		if b != nil {
-			r.locked(func() { r.bins = append(r.bins, b) })
+		if b == nil {
+			continue
 		}
+		if err := r.to.finish(ctx, b); err != nil {
+			r.leave(len(b.inputs))
+			return err
+		}
+		r.locked(func() { r.bins = append(r.bins, b) })
 	}
 	return nil
 }
@@ -160,6 +168,7 @@ func (r *run) advance(files int) {
 func (r *run) leave(files int) { r.locked(func() { r.unfinished += files }) }
 
 func (r *run) skip(a *deltalog.Add, cause error) {
-	r.locked(func() { r.skipped = append(r.skipped, SkippedFile{a.Path, cause.Error()}) })
+	skipped := SkippedFile{a.Path, cause.Error(), errors.Is(cause, parquet.ErrDamaged)}
+	r.locked(func() { r.skipped = append(r.skipped, skipped) })
 	r.advance(1)
 }

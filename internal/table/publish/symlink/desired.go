@@ -54,6 +54,8 @@ type partition struct {
 	path string
 	// values are spelled as the catalog holds them.
 	values []string
+	// live counts its data files, of which it may list fewer.
+	live int
 	fileSet
 }
 
@@ -143,22 +145,17 @@ func startsOver(table *catalogtable.Change, published *deltalog.Head, schema del
 	return ""
 }
 
-// makeListable refuses partitions that a manifest cannot list, and puts copies in the place of misread files.
+// makeListable refuses partitions that a manifest cannot list, and puts copies in the place of their sources.
 func (d *desired) makeListable(ctx context.Context, e entry.Entry, set *copies.Set) error {
 	elsewhere, failures := make([]string, len(d.partitions)), make([]error, len(d.partitions))
 	err := pace.Parallel(ctx, len(d.partitions), runtime.GOMAXPROCS(0), func(i int) error {
 		p := &d.partitions[i]
 		originals := p.files
 		files := originals()
-		p.count = len(files)
+		p.live, p.count = len(files), len(files)-set.Spared(p.name)
 		elsewhere[i], failures[i] = d.checkPartition(e, *p, files)
-		p.files = func() []deltalog.File {
-			files := originals()
-			for j := range files {
-				files[j].Path = set.Path(files[j])
-			}
-			return files
-		}
+		name := p.name
+		p.files = func() []deltalog.File { return set.Listing(name, originals()) }
 		return nil
 	})
 	// The first failure in path order, not in time.
@@ -181,7 +178,7 @@ func (d *desired) totals() *plan.Totals {
 	}
 	totals := &plan.Totals{}
 	for _, p := range d.partitions {
-		totals.Files += p.count
+		totals.Files += p.live
 	}
 	if len(d.columns) > 0 {
 		totals.Partitions = len(d.partitions)

@@ -23,6 +23,9 @@ type touched struct {
 	before *manifest.Manifest
 	// kept is the paths of before that stay.
 	kept []string
+	// changed has the paths that the changes name, and merged the copies of before that have one as a source.
+	changed map[string]bool
+	merged  []*copies.Merged
 }
 
 // replayChanges reads the manifests of the partitions that the changes touch, and
@@ -39,6 +42,12 @@ func replayChanges(
 		return err
 	}
 	if err := checkTouched(have.partitions, partitions); err != nil {
+		return err
+	}
+	err = pace.Parallel(ctx, len(partitions), pace.Workers(run.Entry.Root), func(i int) error {
+		return partitions[i].findMerged(ctx, have.copies)
+	})
+	if err != nil {
 		return err
 	}
 	for _, p := range partitions {
@@ -79,8 +88,9 @@ func groupChanges(e entry.Entry, columns []string, changes []deltalog.FileChange
 			if valueProblem(e, p) != "" {
 				return nil, source.NeedFull("a partition value cannot be published")
 			}
-			byPath[p.path] = &touched{partition: p}
+			byPath[p.path] = &touched{partition: p, changed: map[string]bool{}}
 		}
+		byPath[p.path].changed[change.Path] = true
 		byPath[p.path].changes = append(byPath[p.path].changes, change)
 	}
 	var partitions []*touched
@@ -132,24 +142,62 @@ func checkTouched(registered []catalog.Partition, partitions []*touched) error {
 	return nil
 }
 
+// findMerged reads the sources of the merged copies that the changes touch.
+func (p *touched) findMerged(ctx context.Context, set *copies.Set) (err error) {
+	if p.before == nil {
+		return nil
+	}
+	var names []string
+	for _, path := range p.before.Paths {
+		if name, isMerged := set.MergedName(path); isMerged {
+			names = append(names, name)
+		}
+	}
+	// A manifest is sorted, so the parts of a copy stand together.
+	p.merged, err = set.Touched(ctx, p.name, slices.Compact(names), p.changed)
+	return err
+}
+
+// alone has the files that are to be listed by themselves, or each through its own copy, by their IDs.
+type alone map[string]deltalog.File
+
+func (a alone) has(f deltalog.File) bool {
+	live, ok := a[f.ID()]
+	return ok && live.Size == f.Size
+}
+
+// settleMerged keeps each touched copy whose sources are all as they were, and else lists those that are left.
+func (p *touched) settleMerged(set *copies.Set, files alone) {
+	for _, m := range p.merged {
+		if !slices.ContainsFunc(m.Sources, func(s copies.Source) bool { return !files.has(s.File()) }) {
+			for _, s := range m.Sources {
+				delete(files, s.File().ID())
+			}
+			continue
+		}
+		set.Dissolve(m, files.has)
+		p.kept = slices.DeleteFunc(p.kept, func(path string) bool {
+			name, _ := set.MergedName(path)
+			return name == m.Name
+		})
+	}
+}
+
 // replay splits a partition's files into those kept from its manifest and those
 // that the changes add, and notes the copies that the manifest lists.
 func (p *touched) replay(set *copies.Set) error {
-	changed := map[string]bool{}
-	for _, change := range p.changes {
-		changed[change.Path] = true
-	}
 	// An original is known by its path, and a copy by its key. An original that no
 	// change names just stays, in its order: a manifest may list a million.
 	originals, copied := map[string]bool{}, map[string]string{}
 	if p.before != nil {
 		p.kept = make([]string, 0, len(p.before.Paths))
 		for _, path := range p.before.Paths {
+			_, isMerged := set.MergedName(path)
 			switch isCopy := set.Found(path); {
-			case isCopy:
+			case isCopy && !isMerged:
 				key, _ := set.KeyOfCopy(path)
 				copied[key] = path
-			case changed[path]:
+			case p.changed[path]:
 				originals[path] = true
 			default:
 				p.kept = append(p.kept, path)
@@ -157,12 +205,16 @@ func (p *touched) replay(set *copies.Set) error {
 		}
 	}
 
-	type fileID struct{ path, vector string }
-	added := map[fileID]deltalog.File{}
+	added := alone{}
+	for _, m := range p.merged {
+		for _, s := range m.Sources {
+			added[s.File().ID()] = s.File()
+		}
+	}
 	live := func() int { return len(originals) + len(copied) + len(added) }
 	removed := map[string]bool{}
 	for _, change := range p.changes {
-		id := fileID{change.Path, change.DeletionVector.ID()}
+		id := change.ID()
 		liveBefore := live()
 		delete(added, id)
 		if len(copied) > 0 {
@@ -186,6 +238,7 @@ func (p *touched) replay(set *copies.Set) error {
 		added[id] = change.File
 		delete(removed, change.Path)
 	}
+	p.settleMerged(set, added)
 	p.fileSet = filesOf(slices.Collect(maps.Values(added)))
 	p.kept = slices.AppendSeq(p.kept, maps.Keys(originals))
 	p.kept = slices.AppendSeq(p.kept, maps.Values(copied))

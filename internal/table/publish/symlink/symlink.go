@@ -33,6 +33,8 @@ var Format = publish.Format{
 	Reader:            plain.Hive,
 	Detail:            deltalog.Packed,
 	CopiesByPartition: true,
+	MergedCopies:      true,
+	WrittenByOthers:   sparkWrites,
 	Partitions:        true,
 	Places:            places,
 	ListingsAgree:     listingsAgree,
