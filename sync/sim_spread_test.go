@@ -97,19 +97,19 @@ func (s *spreadWorld) follow(name string, o sync.Options) {
 			for delivery := range pick(dice, 0, 1, 1, 1, 2) {
 				delay := between(dice, 0, pick(dice, 50*time.Millisecond, time.Second, 10*time.Minute))
 				worker := fmt.Sprintf("worker %d.%d of %s.%d", call, delivery, name, round)
-				s.running.Go(func() { s.work(worker, delay) })
+				s.running.Go(func() { s.work(worker, delay, o) })
 			}
 		}
 		time.Sleep(between(dice, time.Second, 30*time.Second))
 	}
 }
 
-func (s *spreadWorld) work(name string, delay time.Duration) {
+func (s *spreadWorld) work(name string, delay time.Duration, o sync.Options) {
 	time.Sleep(delay)
 	for round, wanted := 0, true; wanted; round++ {
 		var made *plan.Plan
 		syncer := sync.Syncer{Store: s.process(fmt.Sprint(name, ".", round))}
-		if made, wanted, _ = syncer.CopyShare(context.Background(), root); made != nil {
+		if made, wanted, _ = syncer.CopyShare(context.Background(), root, o); made != nil {
 			s.byWorkers.Add(int64(len(made.Copies)))
 		}
 	}

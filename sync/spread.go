@@ -3,7 +3,6 @@ package sync
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/deltasync/deltasync/internal/table/lease"
 	"github.com/deltasync/deltasync/internal/table/planner"
@@ -19,23 +18,22 @@ import (
 // uploads, and none of them writes once another run has the entry. The state stays dirty, so the run
 // that follows lists their copies, makes those that are missing, and retires those that are no longer needed.
 
-// CopyShare makes one share of the copies that a Sync of any of the table's entries has spread, or as many as
-// there is time for. It publishes nothing, and its plan is nil if no share was free. Wanted says that one
-// may be free now, for another call.
-func (s *Syncer) CopyShare(ctx context.Context, table string) (made *plan.Plan, wanted bool, err error) {
-	wanted, err = forTable(table, Options{}, func(root string, o Options) (bool, error) {
-		entries, err := s.resolver(root).All(ctx)
-		entries = slices.DeleteFunc(entries, func(seen *state.Stored) bool { return !seen.Board().HasFree() })
-		if len(entries) == 0 {
+// CopyShare makes one share of the copies that a Sync with these options has spread, or as many as there is time
+// for. It publishes nothing, and its plan is nil if no share was free. Wanted says that one is free now.
+func (s *Syncer) CopyShare(ctx context.Context, table string, o Options) (made *plan.Plan, wanted bool, err error) {
+	wanted, err = forTable(table, o, func(root string, o Options) (bool, error) {
+		c := s.newCall(ctx, root, o)
+		seen, err := c.openState(ctx)
+		if errors.Is(err, errUnpublished) || err == nil && !seen.Board().HasFree() {
+			return false, nil
+		}
+		if err != nil {
 			return false, err
 		}
-		c := s.newCall(ctx, root, o)
-		read := c.boardOf(entries[0])
-		wanted, err := share.Work(ctx, read, func(ctx context.Context, claim *share.Claim) (more bool, err error) {
-			made, more, err = c.copyShare(ctx, entries[0], claim)
+		return share.Work(ctx, c.boardOf(seen), func(ctx context.Context, claim *share.Claim) (more bool, err error) {
+			made, more, err = c.copyShare(ctx, seen, claim)
 			return more, refusal.Or(err)
 		})
-		return wanted || len(entries) > 1, err
 	})
 	return made, wanted, err
 }
@@ -74,7 +72,7 @@ func (c *call) copyShare(ctx context.Context, of *state.Stored, claim *share.Cla
 	if err != nil {
 		return nil, false, err
 	}
-	c.options, c.fence = c.options.asLastSynced(seen), claim.Check
+	c.options, c.fence = Options{}.asLastSynced(seen), claim.Check
 	r, err := c.newRun(seen)
 	if err != nil || r.planner.Judge == nil {
 		return nil, false, err

@@ -93,7 +93,7 @@ func (c *crew) work() (counts []int, errs error) {
 	for wanted := true; wanted; {
 		var made *plan.Plan
 		var err error
-		if made, wanted, err = c.syncer().CopyShare(c.invocation(), root); made != nil {
+		if made, wanted, err = c.syncer().CopyShare(c.invocation(), root, c.options); made != nil {
 			counts = append(counts, len(made.Copies))
 		}
 		errs = errors.Join(errs, err)
@@ -220,19 +220,19 @@ func TestAWorkerThatWasCutOffLeavesNoCopyOfAnUnpublishedTable(t *testing.T) {
 			frozen = frozen || r.URL == root+"/vector-1.bin"
 			waits := frozen
 			c.mu.Unlock()
-			if err := error(nil); waits {
-				if r.Verb == "get" && r.URL != stateURL {
-					err = send() // The reply is on its way.
-					<-thawed
-					return err
-				}
+			if !waits {
+				return send()
+			}
+			if r.URL == stateURL {
 				<-thawed
 			}
-			return send()
+			err := send()
+			<-thawed // The reply is on its way.
+			return err
 		}}}
 		ended := make(chan error)
 		go func() {
-			_, _, err := cutOff.CopyShare(context.Background(), root)
+			_, _, err := cutOff.CopyShare(context.Background(), root, c.options)
 			ended <- err
 		}()
 		time.Sleep(time.Second)

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,12 +98,17 @@ func (in *invocation) copyShare(ctx context.Context, queueARN string, task event
 	if err != nil {
 		return err
 	}
-	if !l.Rules.Serves(task.URL) {
-		in.report.log.Info("skipped", "location", task.URL, "reason", "no rule serves this table")
+	settings, err := l.Rules.Resolve(task.URL)
+	if settings.Skip != "" {
+		in.report.log.Info("skipped", "location", task.URL, "reason", settings.Skip)
 		return nil
 	}
+	if err != nil {
+		in.report.failure("bad configuration", err, slog.String("location", task.URL))
+		return err
+	}
 	started := time.Now()
-	made, wanted, err := l.SyncerOf(task.URL).CopyShare(in.syncCtx, task.URL)
+	made, wanted, err := in.copyShareOfAnyEntry(l, lake.Table{Location: task.URL, Table: settings})
 	outcome, attrs := lake.Unchanged, []slog.Attr{}
 	if made != nil {
 		outcome = lake.Done
@@ -116,6 +122,22 @@ func (in *invocation) copyShare(ctx context.Context, queueARN string, task event
 	of := result{task.URL, outcome, err, time.Since(started)}
 	in.report.result("share", of, attrs, nil)
 	return in.afterShare(ctx, queueARN, task, of, wanted)
+}
+
+// copyShareOfAnyEntry works with each entry's own settings, such as its key.
+func (in *invocation) copyShareOfAnyEntry(l *lake.Lake, t lake.Table) (_ *plan.Plan, wanted bool, _ error) {
+	jobs, err := t.Followers(in.syncCtx, l.SyncerOf(t.Location))
+	for i, job := range jobs {
+		made, wanted, failure := in.syncer(t.Location, job.Access).CopyShare(in.syncCtx, t.Location, job.Options)
+		if made != nil {
+			return made, wanted || i < len(jobs)-1, failure
+		}
+		err = cmp.Or(err, failure)
+		if wanted {
+			return nil, true, err
+		}
+	}
+	return nil, false, err
 }
 
 // optimizeShare compacts a share of a table's files.

@@ -44,6 +44,7 @@ func (d *deployment) pollQueue(t *testing.T, name string) {
 
 func TestCopiesSpreadOverTheirOwnQueueWithinTheRole(t *testing.T) {
 	s, d, _ := spreadingStack(t)
+	d.S3.Put("s3://ops/c.yaml", []byte("rules: {match: s3://lake, targets: [kms-key-id: '"+keyARN+"']}"))
 	d.load(t, "vectors", "deletion_vectors")
 	d.SQS.Send(queueName, commit("vectors", 4))
 	d.poll(t)
@@ -62,6 +63,10 @@ func TestCopiesSpreadOverTheirOwnQueueWithinTheRole(t *testing.T) {
 	done := slices.DeleteFunc(d.lines(t), func(line string) bool { return line == "share unchanged" })
 	expect(t, "lines", done, slices.Repeat([]string{"share done"}, len(calls))...)
 	for _, r := range d.Requests() {
+		if r.Write && strings.Contains(r.Key, "/copies/") && r.KMSKeyID != keyARN {
+			t.Errorf("%v lacks its target's key", r)
+		}
+		r.KMSKeyID = ""
 		checkRequest(t, s.role(), r)
 	}
 
@@ -111,7 +116,7 @@ func TestOptimizeSpreadsAndTheNextStepFollowsOnce(t *testing.T) {
 	d.pollQueue(t, d.queue)
 	// One of the three invocations is left to other tables.
 	lines := slices.DeleteFunc(d.lines(t), func(line string) bool { return line == "share unchanged" })
-	expect(t, "lines", slices.Compact(lines[:1]), "upkeep unfinished")
+	expect(t, "lines", lines[:1], "upkeep unfinished")
 	expect(t, "later lines", slices.DeleteFunc(lines, func(line string) bool { return line == "upkeep unfinished" }),
 		"share done", "share done", "upkeep unchanged", "upkeep done")
 	expect(t, "messages left", d.SQS.Messages(d.queue))

@@ -40,8 +40,12 @@ func (d upkeepDuty) run(ctx context.Context, in *invocation, queueARN string, ta
 		return d.optimizeShare(ctx, in, queueARN, task)
 	}
 	next, err := d.runPiece(in, task)
-	if pause, isSpread := pauseFor(err); next != nil && in.queued && (err == nil || isSpread) {
-		in.callWorkers(queueARN, event.Task{Kind: event.OptimizeShare, URL: task.URL}, err)
+	in.callWorkers(queueARN, event.Task{Kind: event.OptimizeShare, URL: task.URL}, err)
+	pause, isSpread := pauseFor(err)
+	if isSpread && !task.Began.IsZero() {
+		return err // The same message comes back, and also from a FIFO queue only after the pause.
+	}
+	if next != nil && in.queued && (err == nil || isSpread) {
 		return in.requeue(ctx, queueARN, []event.Task{*next}, pause)
 	}
 	for err == nil && next != nil {
