@@ -17,10 +17,10 @@ import (
 	"github.com/deltasync/deltasync/manifest"
 )
 
-// The table has no partitions, and 128 files of 2 MB that do not compress. It stands for one some hundred
+// The table has no partitions, and 64 files of 4 MB that do not compress. It stands for one some hundred
 // times as large, so the bandwidth, the size of a merged file and the size that is spread are as much smaller.
 const (
-	spreadFiles, spreadRows = 128, 125_000
+	spreadFiles, spreadRows = 64, 250_000
 	spreadBandwidth         = 5_000_000
 	spreadAbove             = "DELTASYNC_SPREAD_ABOVE=64MiB"
 	spreadRules             = "rules: {match: " + bucket + ", upkeep: {optimize: true, target-size: 16MiB}}"
@@ -146,7 +146,7 @@ func compactedFiles(ctx context.Context, l lake) (urls []string, _ error) {
 	for f := range snapshot.LiveFiles() {
 		urls = append(urls, deltalog.URL(tableURL, f.Path))
 	}
-	if len(urls) > spreadFiles/4 {
+	if len(urls) > spreadFiles/2 {
 		return nil, fmt.Errorf("%d of %d files are left", len(urls), spreadFiles)
 	}
 	return urls, nil
