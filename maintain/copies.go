@@ -60,7 +60,7 @@ func (m *Maintainer) mergeCopies(
 	if r.Advanced() {
 		underway = d.spreadBehind(ctx, t.State.Version, done)
 	}
-	if err := c.list(ctx, r); err != nil && !isUnderway(underway) {
+	if err := c.list(ctx, r, !done.OutOfTime && !isUnderway(underway)); err != nil && !isUnderway(underway) {
 		return r, err
 	}
 	return r.conclude(done, underway)
@@ -96,8 +96,11 @@ func (c *copyRun) merge(ctx context.Context, planned *optimize.CopyPlan) (*optim
 		limit = min(limit, time.Until(deadline)/5*4)
 	}
 	until := time.Now().Add(limit)
-	if err := c.entry.Announce(ctx, until); err != nil {
-		return nil, err
+	// Shares go by the notice of the run that made them, or they would crowd each other out at the state.
+	if !c.isShare() || !c.entry.Seen.Merged.Covers(until) {
+		if err := c.entry.Announce(ctx, until); err != nil {
+			return nil, err
+		}
 	}
 	ctx, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
@@ -105,11 +108,11 @@ func (c *copyRun) merge(ctx context.Context, planned *optimize.CopyPlan) (*optim
 }
 
 // list also runs if this call has merged nothing, since an earlier one may have died before it could.
-func (c *copyRun) list(ctx context.Context, r *OptimizeResult) error {
+func (c *copyRun) list(ctx context.Context, r *OptimizeResult, settled bool) error {
 	if c.isShare() || !c.entry.Seen.Merged.IsOpen() {
 		return nil
 	}
-	published, err := c.entry.List(ctx)
+	published, err := c.entry.List(ctx, settled)
 	if published != nil && (err == nil && !published.Empty() || errors.Is(err, sync.ErrUnfinished)) {
 		r.Published = append(r.Published, published)
 	}

@@ -154,10 +154,8 @@ func TestSimulatedMerging(t *testing.T) {
 				t.Fatalf("seed %d: %v", seed, w.violation)
 			}
 			t.Logf("seed %d", seed)
-			time.Sleep(time.Hour)
-			s.options.Full = w.mayLack // A deleted copy can hide from the probe behind one that is not listed yet.
+			time.Sleep(2 * time.Hour)
 			s.sync()
-			s.options.Full = false
 			s.merge()
 			s.tidy()
 		})

@@ -54,6 +54,9 @@ func TestMergedCopiesTakeThePlaceOfSmallFiles(t *testing.T) {
 		if writes := s.count("put "); writes != s.count("put "+streamRoot+"/_deltasync/")+s.count("put "+streamManifests) {
 			t.Errorf("it wrote outside our folders: %q", s.requests)
 		}
+		if bytes.Contains(s.Get(streamState), []byte("notices")) {
+			t.Errorf("its notice has outlived it: %s", s.Get(streamState))
+		}
 		if again := s.merge(); again.Advanced() || again.Before.Files != 2 || s.count("put ") > 0 {
 			t.Errorf("a second run gave %+v, and made %q", again, s.requests)
 		}
@@ -582,6 +585,40 @@ func TestMergedCopiesCanBeSorted(t *testing.T) {
 		}
 		s.tidy()
 	})
+}
+
+func TestACopyOfSeveralPartsIsListedWholeOrNotAtAll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStream(t, plainColumns())
+		s.addColumn("note")
+		files := s.append("a", 300)
+		s.sync()
+		for _, key := range []string{"id", "note"} {
+			before := s.listed("a")
+			s.mergeWith(maintain.OptimizeOptions{ZOrderBy: key, TargetSize: 1 << 10})
+			if after := s.mergedIn("a"); len(after) < 2 || len(after) > 20 || slices.Contains(before, after[0]) {
+				t.Fatalf("sorted by %s, it lists %q", key, s.listed("a"))
+			}
+		}
+		s.add(files[7])
+		s.follow()
+		s.Commit(deltatest.Remove(files[7]))
+		s.follow()
+		s.lists("a", 0, 299)
+	})
+}
+
+func TestAJoinFindsDamagedPages(t *testing.T) {
+	s, _ := mergedStream(t, plainColumns(), 2)
+	part := s.Get(s.mergedIn("a")[0])
+	part[30] ^= 0xff
+	s.Put(s.mergedIn("a")[0], part)
+	s.append("a", 2)
+	r, err := s.tryMerge(s.store, maintain.OptimizeOptions{})
+	if s.must(errors.Join(err, s.checkRows())); len(r.Skipped) != 1 {
+		t.Errorf("got %+v", r)
+	}
+	s.lists("a", 1, 2)
 }
 
 // slow returns a store in which every request for a data file takes a second.

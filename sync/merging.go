@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,6 +28,8 @@ type Merging struct {
 
 	syncer  *Syncer
 	options Options
+	// id names the merge's notice, once it has one.
+	id string
 }
 
 // Merging finds the entry of the table at a URL. If there is none, it returns the nearest thing with a *Refusal.
@@ -88,17 +91,19 @@ func (m *Merging) CatchUp(ctx context.Context) (*plan.Plan, error) { return m.sy
 // Announce has the state note that a merge may store copies until a time. Until then no sync aborts an
 // upload, and afterwards one compares everything, so that a merge which dies leaves nothing behind.
 func (m *Merging) Announce(ctx context.Context, until time.Time) error {
-	if m.Seen.Merged.Covers(until) {
-		return nil
-	}
-	_, err := m.sync(ctx, mergeNews{until: until.Add(noticeSlack)})
+	m.id = rand.Text()
+	_, err := m.sync(ctx, mergeNews{id: m.id, until: until.Add(noticeSlack)})
 	return err
 }
 
 // List has the manifests list the merged copies that serve, and retires the others.
-func (m *Merging) List(ctx context.Context) (*plan.Plan, error) {
-	before := m.Seen
-	p, err := m.sync(ctx, mergeNews{isOver: true})
+// Settled says that no request of the merge can still land, so that its notice ends.
+func (m *Merging) List(ctx context.Context, settled bool) (*plan.Plan, error) {
+	before, news := m.Seen, mergeNews{hasCopies: true}
+	if settled {
+		news.id = m.id
+	}
+	p, err := m.sync(ctx, news)
 	if m.Seen.Target == nil || m.Seen.Target.Format != before.Target.Format {
 		err = errors.Join(err, m.discard(ctx, before))
 	}
@@ -120,9 +125,11 @@ func (m *Merging) discard(ctx context.Context, was *state.Stored) error {
 
 // mergeNews is what a merge tells a sync.
 type mergeNews struct {
-	// until, if set, is for the state's notice, and isOver says that there are copies to list.
-	until  time.Time
-	isOver bool
+	// id, if set, and until make a notice for the state.
+	id    string
+	until time.Time
+	// hasCopies says that there may be new ones to list.
+	hasCopies bool
 }
 
 func (o Options) merge() mergeNews {

@@ -66,6 +66,9 @@ func (c *call) newRun(seen *state.Stored) (*run, error) {
 		r.state.Lease = nil
 		r.state.ExpectLateRequests()
 	}
+	if news := c.options.merge(); news.id != "" {
+		r.state.Merged = r.state.Merged.WithNotice(news.id, news.until)
+	}
 	store := r.lease.Store()
 	if c.fence != nil {
 		store = lease.Fence(c.store, c.fence)

@@ -153,7 +153,7 @@ func (o Options) request() planner.Request {
 		Policy:     o.policy(),
 		Full:       o.Full,
 		Adopt:      o.Adopt,
-		Merged:     o.merge().isOver,
+		Merged:     o.merge().hasCopies,
 		Swept:      o.Covering != nil,
 		BeforeFull: o.BeforeFull,
 	}

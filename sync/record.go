@@ -48,7 +48,10 @@ func (r *run) next(o Options, work *planner.Work, done publish.Outcome) state.St
 	next.Refused = work.Verdict
 	next.Retired = work.Copies.Retired(now)
 	next.Windows = probe.Follow(next.Windows, now, append(done.Folders, work.Copies.Folder())...)
-	next.Merged = work.Copies.Merged(notice(next.Merged, o, work))
+	if work.Compared && next.Merged.IsOver(work.Started) {
+		next.Merged = &state.Merged{Filters: next.Merged.Filters}
+	}
+	next.Merged = work.Copies.Merged(next.Merged)
 	next.Cursor, next.Failure = nil, nil
 	next.Dirty = work.Started.Before(next.SettlesAt)
 	if !next.Dirty {
@@ -68,17 +71,6 @@ func (r *run) next(o Options, work *planner.Work, done publish.Outcome) state.St
 		return next
 	}
 	return r.published(next, o, work, now)
-}
-
-// notice ends the notice of merges that the work has outlived, and adds that of one which is about to begin.
-func notice(m *state.Merged, o Options, work *planner.Work) *state.Merged {
-	switch until := o.merge().until; {
-	case !until.IsZero() && !m.Covers(until):
-		return m.WithUntil(until)
-	case work.Compared && m.IsOver(work.Started):
-		return m.WithUntil(time.Time{})
-	}
-	return m
 }
 
 // published adds to the next state that the work's version is now served.

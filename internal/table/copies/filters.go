@@ -82,7 +82,7 @@ func (s *Set) learn(partition string, written int64, name string, filter []byte)
 func (c *Changes) Merged(before *state.Merged) *state.Merged {
 	s, next := c.copies, &state.Merged{}
 	if before != nil {
-		next.Until = before.Until
+		next.Notices = before.Notices
 	}
 	all := Filters{}
 	maps.Copy(all, FiltersOf(before))

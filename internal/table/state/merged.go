@@ -1,11 +1,15 @@
 package state
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
+)
 
 // Merged is what a state keeps of the merged copies of an entry that lists any, or may soon.
 type Merged struct {
-	// Until, unless zero, says that a merge may store copies up to then. The first full run after it has met them all.
-	Until time.Time `json:"until,omitzero"`
+	// Notices says until when each merge may store copies. The first full run after the last has met them all.
+	Notices map[string]time.Time `json:"notices,omitempty"`
 	// Filters has the partitions that were written to last, in that order. Losing any costs only requests.
 	Filters []Filters `json:"filters,omitempty"`
 }
@@ -20,19 +24,26 @@ type Filters struct {
 }
 
 // IsOpen reports whether there may be merged copies that no run has met. M may be nil.
-func (m *Merged) IsOpen() bool { return m != nil && !m.Until.IsZero() }
+func (m *Merged) IsOpen() bool { return m != nil && len(m.Notices) > 0 }
 
 // IsOver reports whether every merge had ended by a time, and a full run has yet to follow.
-func (m *Merged) IsOver(at time.Time) bool { return m.IsOpen() && at.After(m.Until) }
+func (m *Merged) IsOver(at time.Time) bool { return m.IsOpen() && !m.Covers(at) }
 
-// Covers reports whether a merge that ends by a time needs no notice of its own.
-func (m *Merged) Covers(end time.Time) bool { return m.IsOpen() && !m.Until.Before(end) }
+// Covers reports whether some merge may go on until a time.
+func (m *Merged) Covers(at time.Time) bool {
+	reaches := func(until time.Time) bool { return !until.Before(at) }
+	return m != nil && slices.ContainsFunc(slices.Collect(maps.Values(m.Notices)), reaches)
+}
 
-// WithUntil returns m, which may be nil, with another Until.
-func (m *Merged) WithUntil(until time.Time) *Merged {
-	next := Merged{Until: until.UTC()}
+// WithNotice returns m, which may be nil, with the time until which a merge may go on. Zero says that it has ended.
+func (m *Merged) WithNotice(merge string, until time.Time) *Merged {
+	next := &Merged{Notices: map[string]time.Time{}}
 	if m != nil {
 		next.Filters = m.Filters
+		maps.Copy(next.Notices, m.Notices)
 	}
-	return &next
+	// One notice is enough to stand for all that have run out.
+	maps.DeleteFunc(next.Notices, func(_ string, until time.Time) bool { return time.Now().After(until) })
+	next.Notices[merge] = until.UTC()
+	return next
 }
