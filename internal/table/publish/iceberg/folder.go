@@ -69,14 +69,14 @@ func hintOf(metadata string) string { return strings.TrimSuffix(path.Base(metada
 // generationName matches the start of a name that a generation gave, and captures its number.
 var generationName = regexp.MustCompile(`^(\d{5,9})-[0-9a-f]{16}[-.]`)
 
-// writtenAfter reports whether an object is of a generation with a higher number.
-func writtenAfter(object string, number int64) bool {
+// generationOf returns the number of the generation that wrote an object, or -1.
+func generationOf(object string) int64 {
 	match := generationName.FindStringSubmatch(path.Base(object))
 	if match == nil {
-		return false
+		return -1
 	}
-	own, _ := strconv.ParseInt(match[1], 10, 64) // They are digits.
-	return own > number
+	number, _ := strconv.ParseInt(match[1], 10, 64) // They are digits.
+	return number
 }
 
 // numberOf returns the number that a metadata file's name starts with, or -1.

@@ -110,7 +110,7 @@ func (p publisher) compare(
 	p.keepCopies(c.copies, v.Snapshots, nil)
 
 	if reason := whyRewrite(v, have, r, isNew, expired); reason != "" {
-		r.generation = p.newGeneration(have.newest, v.Ledger)
+		r.generation = p.newGeneration(max(have.newest, r.inherited.generation-1), v.Ledger)
 		v.Current().ManifestList, v.Current().SchemaID = "", v.Schema().ID
 		c.publishes(r.generation, reason, want.totals.Files, func(ctx context.Context, reached func(string)) error {
 			pages, err := r.writeWithJournal(ctx, reached)

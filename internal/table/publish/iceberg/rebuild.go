@@ -226,8 +226,7 @@ func (r *rebuild) addDeletes(ctx context.Context, f *file, snapshot spec.Snapsho
 	if e, exists := r.reused.Load(f.id()); exists {
 		return r.deletes.Add(e.(manifests.Entry))
 	}
-	subject := journal.About(r.urlOf(f), vectorName(f.DeletionVector))
-	if done, exists := r.inherited.deletes[subject]; exists {
+	if done, exists := r.inherited.deletes[f.id()]; exists {
 		return r.deletes.Add(r.deletesEntry(f, r.folder.url(done.Path), done.Rows, done.Size, snapshot))
 	}
 	if err := r.measureOnce(ctx, f); err != nil {
@@ -238,6 +237,7 @@ func (r *rebuild) addDeletes(ctx context.Context, f *file, snapshot spec.Snapsho
 		return r.ifUnreadable(ctx, r.version, f, err)
 	}
 	r.reused.Store(f.id(), e) // Its manifest may need another pass.
+	subject := journal.About(r.urlOf(f), vectorName(f.DeletionVector))
 	done := journal.File{Of: subject, Rows: e.Rows, Size: e.Size, Path: r.folder.path(e.URL)}
 	return cmp.Or(r.progress.noteFile(done), r.deletes.Add(e))
 }

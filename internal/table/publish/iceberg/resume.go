@@ -24,10 +24,14 @@ type footer struct{ rows, size int64 }
 
 // inherited is what runs that did not finish have left for a rebuild.
 type inherited struct {
-	// footers is by the data file's URL, and deletes by that and its vectorName.
-	footers   map[journal.Subject]footer
-	deletes   map[journal.Subject]journal.File
+	// footers is by the data file's URL.
+	footers map[journal.Subject]footer
+	// deletes has the position deletes that the version needs, and that no published manifest lists.
+	deletes   map[manifests.ID]journal.File
 	manifests manifests.Set
+	// generation is the highest number among those runs. The one that publishes their
+	// objects may have no lower, or later runs would take these for abandoned.
+	generation int64
 }
 
 // headingOf describes the work on a version. Any snapshot that is published changes the basis, and so ends
@@ -56,25 +60,8 @@ func (p publisher) resume(ctx context.Context, r *rebuild, have *observed, want 
 	if err != nil || len(pages) == 0 {
 		return nil, err
 	}
-	r.inherited = inherit(pages, r.heading, isSound)
-	if err := p.adoptManifests(ctx, r, isSound); err != nil {
-		return nil, err
-	}
-	p.keepInheritedDeletes(r, want)
-	return p.namedBy(pages), nil
-}
-
-// keepInheritedDeletes counts as live those position deletes that the new manifests will list.
-func (p publisher) keepInheritedDeletes(r *rebuild, want *desired) {
-	for id, vector := range want.vectors {
-		if _, isReused := r.reused.Load(id); isReused || !r.deletes.Needs(id.Key) {
-			continue
-		}
-		subject := journal.About(p.listedURL(id.Path, want.copies[id]), vector)
-		if deletes, exists := r.inherited.deletes[subject]; exists {
-			r.live = append(r.live, deletes.Path)
-		}
-	}
+	p.inherit(r, pages, want, isSound)
+	return p.namedBy(pages), p.adoptManifests(ctx, r, isSound)
 }
 
 func (p publisher) namedBy(pages map[string]*journal.Page) map[string]bool {
@@ -156,63 +143,75 @@ func (p publisher) dropUnrelated(ctx context.Context, pages map[string]*journal.
 	return nil
 }
 
-func inherit(pages map[string]*journal.Page, now journal.Heading, isSound soundness) inherited {
-	all := inherited{footers: map[journal.Subject]footer{}, deletes: map[journal.Subject]journal.File{}}
-	for _, page := range pages {
+// inherit gives a rebuild what the pages have for it. Where two have the same, every run makes the same choice.
+func (p publisher) inherit(r *rebuild, pages map[string]*journal.Page, want *desired, isSound soundness) {
+	all := inherited{footers: map[journal.Subject]footer{}, deletes: map[manifests.ID]journal.File{}}
+	written := map[journal.Subject]journal.File{}
+	for _, path := range sortedKeys(pages) {
+		page := pages[path]
+		all.generation = max(all.generation, generationOf(path))
 		for _, f := range page.Files {
 			if f.Path == "" {
 				all.footers[f.Of] = footer{f.Rows, f.Size}
 			} else if isSound(f.Path, f.Size) {
-				all.deletes[f.Of] = f
+				written[f.Of] = f
 			}
 		}
-		if state.SameMark(page.Mark, now.Mark) && page.Layout == now.Layout {
+		if state.SameMark(page.Mark, r.heading.Mark) && page.Layout == r.heading.Layout {
 			all.manifests = append(all.manifests, page.Manifests...)
 		}
 	}
-	return all
+	for id, vector := range want.vectors {
+		f, exists := written[journal.About(p.listedURL(id.Path, want.copies[id]), vector)]
+		if _, isReused := r.reused.Load(id); exists && !isReused {
+			all.deletes[id], r.live = f, append(r.live, f.Path)
+		}
+	}
+	r.inherited = all
 }
 
 // adoptManifests reads each inherited manifest, and has it stand for the draft that would list the same.
 func (p publisher) adoptManifests(ctx context.Context, r *rebuild, isSound soundness) error {
 	var mu sync.Mutex
-	adopt := func(set *manifests.Rebuild, m manifests.Manifest, digest manifests.Digest, deletes []string) {
-		mu.Lock()
-		defer mu.Unlock()
-		if set.Adopt(m, digest) {
-			r.live = append(append(r.live, deletes...), p.folder.path(m.URL))
-		}
-	}
-	store, found := r.version.manifests, r.inherited.manifests
+	found := r.inherited.manifests
 	_, err := p.run.Pace.NoDeadline().Each(ctx, "reading manifests", len(found), maxOpenManifests, func(i int) error {
-		m := found[i]
-		if !isSound(p.folder.path(m.URL), m.Length) {
+		m, path := found[i], p.folder.path(found[i].URL)
+		if !isSound(path, m.Length) {
 			return nil
 		}
+		set, digest, err := r.data, m.Digest, error(nil)
 		if m.Content == spec.Data {
-			_, err := store.Check(ctx, m)
-			if err == nil {
-				adopt(r.data, m, m.Digest, nil)
-			}
-			return ignoreDamage(err)
+			_, err = r.version.manifests.Check(ctx, m)
+		} else {
+			set = r.deletes
+			digest, err = p.digestOfLiveDeletes(ctx, r, m)
 		}
-		entries, err := store.Read(ctx, m)
-		if err != nil {
-			return ignoreDamage(err)
+		mu.Lock()
+		defer mu.Unlock()
+		if err == nil && set.Adopt(m, digest) {
+			r.live = append(r.live, path)
 		}
-		var digest manifests.Digest
-		var paths []string
-		for _, e := range entries {
-			if !isSound(p.folder.path(e.URL), e.Size) {
-				return nil
-			}
-			digest += manifests.DigestOf(e.Key, e.Copy, vectorOf(e.URL))
-			paths = append(paths, p.folder.path(e.URL))
-		}
-		adopt(r.deletes, m, digest, paths)
-		return nil
+		return ignoreDamage(err)
 	})
 	return err
+}
+
+// digestOfLiveDeletes counts only those position deletes of a manifest that the rebuild itself would list.
+// Any others are lost or about to be deleted, and without them the digest fits no draft.
+func (p publisher) digestOfLiveDeletes(
+	ctx context.Context, r *rebuild, m manifests.Manifest,
+) (sum manifests.Digest, _ error) {
+	entries, err := r.version.manifests.Read(ctx, m)
+	for _, e := range entries {
+		live := p.folder.url(r.inherited.deletes[e.ID()].Path)
+		if published, exists := r.reused.Load(e.ID()); exists {
+			live = published.(manifests.Entry).URL
+		}
+		if e.URL == live {
+			sum += manifests.DigestOf(e.Key, e.Copy, vectorOf(e.URL))
+		}
+	}
+	return sum, err
 }
 
 func ignoreDamage(err error) error {

@@ -475,10 +475,10 @@ func (s noMetadata) Put(ctx context.Context, url string, body []byte, o storage.
 // leaveJournal has a full sync fail at its last object.
 func (l *lake) leaveJournal() {
 	l.Helper()
-	options := l.options
+	options, pages := l.options, len(l.pages())
 	options.Full = true
 	syncer := &sync.Syncer{Store: noMetadata{l.store}, OpenCatalog: l.syncer.OpenCatalog}
-	if _, err := syncer.Sync(l.Context(), root, options); !errors.Is(err, errInjected) || len(l.pages()) != 1 {
+	if _, err := syncer.Sync(l.Context(), root, options); !errors.Is(err, errInjected) || len(l.pages()) != pages+1 {
 		l.Fatalf("got %v, and the pages %q", err, l.pages())
 	}
 }

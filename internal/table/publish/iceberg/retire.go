@@ -48,7 +48,7 @@ func (p publisher) abandon(c *change, have *observed, named map[string]bool) {
 		return
 	}
 	for path := range have.stored {
-		if isOurs(path) && !named[path] && writtenAfter(path, have.newest) {
+		if isOurs(path) && !named[path] && generationOf(path) > have.newest {
 			c.abandoned = append(c.abandoned, path)
 			const reason = "a sync that did not finish left it"
 			c.steps = append(c.steps, plan.ManifestChange{Action: plan.Delete, Path: path, Reason: reason})
