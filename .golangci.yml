@@ -27,6 +27,12 @@ linters:
           deny:
             - {pkg: github.com/deltasync/deltasync/internal/cli/, desc: only the command line has a terminal}
             - {pkg: github.com/deltasync/deltasync/internal/worker, desc: only commands have events and a queue}
+        lambda-stays-small:
+          files: ["!$test", "**/cmd/lambda/**", "**/internal/worker/*.go", "**/internal/worker/metrics/*.go"]
+          deny:
+            - {pkg: github.com/prometheus, desc: only serve links Prometheus's client}
+            - {pkg: github.com/deltasync/deltasync/internal/worker/metrics/prom, desc: only serve links Prometheus's client}
+            - {pkg: github.com/deltasync/deltasync/internal/worker/serve, desc: only serve links Prometheus's client}
         one-table:
           files:
             - "!$test"

@@ -27,8 +27,7 @@ type Keeper struct {
 	Neighbours *maintain.Lake
 }
 
-// UpkeepAccess is that of the table's own rule. Table.Access may be that of a rule for the folders below it,
-// which need not know how this table's writers commit.
+// UpkeepAccess is that of the table's first job, since upkeep also updates what is published.
 func (t Table) UpkeepAccess() config.Access { return t.Jobs[0].Access }
 
 // Optimize compacts the table.

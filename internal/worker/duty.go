@@ -37,7 +37,8 @@ func (syncDuty) run(ctx context.Context, in *invocation, queueARN string, task e
 
 // misdirected fails a task that is for the other function.
 func (in *invocation) misdirected(task event.Task) error {
-	err := fmt.Errorf("%s: this function does no %s tasks; send it to the other function's queue", task.URL, task.Kind)
+	err := fmt.Errorf("%s: this worker does no %s tasks; send it to the other function's queue, "+
+		"or give serve --upkeep-interval", task.URL, task.Kind)
 	in.report.failure("unreadable event", err)
 	return err
 }

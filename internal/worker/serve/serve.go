@@ -27,12 +27,11 @@ const (
 	upkeepsAtOnce = 2
 	// commitsAtOnce is far above the places, since a sync that waits for memory has none.
 	commitsAtOnce = 1000
-
-	// After a stop, syncs have windUp to end by themselves, which spares the next run a full one.
-	// Then they are cancelled. Containers are killed after 30 seconds, so nothing is waited for past giveUp.
-	windUp = 5 * time.Second
-	giveUp = 25 * time.Second
 )
+
+// After a stop, syncs have windUp to end by themselves, which spares the next run a full one.
+// Then they are cancelled. Containers are killed after 30 seconds, so nothing is waited for past giveUp.
+var windUp, giveUp = 5 * time.Second, 25 * time.Second
 
 // Intervals say how often things are done. Zero is never, though a start and an edit of the rules always search.
 type Intervals struct{ Poll, Search, Sweep, FullSweep, Upkeep time.Duration }

@@ -70,6 +70,13 @@ func (b bucket) hang(matches func(awstest.Request) bool) (count func() int) {
 	}
 }
 
+// hurry has a stop cancel syncs at once.
+func hurry(t *testing.T) {
+	usual := windUp
+	windUp = 0
+	t.Cleanup(func() { windUp = usual })
+}
+
 // running is a server with its log.
 type running struct {
 	bucket
@@ -246,6 +253,7 @@ func TestSweepsMendAndCount(t *testing.T) {
 
 func TestCommitPassesSlowSyncsAndUpkeep(t *testing.T) {
 	b := newBucket(t, "quick")
+	hurry(t)
 	b.S3.Put(rulesURL, []byte("rules: {match: s3://lake, upkeep: [checkpoint]}"))
 	r := b.serve(Options{Every: Intervals{Poll: often, Search: 5 * often, Sweep: time.Hour, Upkeep: time.Hour}})
 	r.logs("msg=upkeep", "outcome=done")
@@ -307,8 +315,9 @@ func TestUpkeepIsNeitherRepeatedNorLostByARestart(t *testing.T) {
 }
 
 func TestBrokenRulesStopUpkeepButNotSyncs(t *testing.T) {
+	const upkeepEvery = 20 * often
 	b := newBucket(t, "orders")
-	r := b.serve(Options{Every: Intervals{Poll: often, Upkeep: often}})
+	r := b.serve(Options{Every: Intervals{Poll: often, Upkeep: upkeepEvery}})
 	r.logs("outcome=synced")
 	const rules = "rules: {match: s3://lake, upkeep: [checkpoint]}"
 	b.S3.Put(rulesURL, []byte(rules))
@@ -319,7 +328,7 @@ func TestBrokenRulesStopUpkeepButNotSyncs(t *testing.T) {
 	b.rounds("orders", 3)
 	b.commit("orders", 6)
 	r.logs("outcome=synced", "version=6")
-	b.rounds("orders", 5)
+	b.rounds("orders", int(2*upkeepEvery/often))
 	r.neverLogged("msg=upkeep", "version=6")
 	// A step that had begun may have met the mistake too.
 	if lines := r.count("msg=bad configuration"); lines > 2 {
@@ -364,12 +373,16 @@ func TestQueueTakesUpkeepOnceThatIsOn(t *testing.T) {
 	b.load("orders")
 	b.SQS.Send("q", `{"deltasync":"upkeep","url":"s3://lake/orders"}`)
 	r.logs("step=checkpoint", "outcome=done")
+	b.SQS.Send("q", `{"deltasync":"copy-share","url":"s3://lake/orders"}`)
+	b.SQS.Send("q", `{"deltasync":"optimize-share","url":"s3://lake/orders"}`)
+	r.until("two shares", func() bool { return r.count("msg=share", "outcome=unchanged") == 2 })
 	r.measures(`deltasync_files_compacted_total{work="upkeep"} 2`)
 	r.until("an empty queue", func() bool { return len(b.SQS.Messages("q")) == 0 })
 }
 
 func TestStopGivesBackLeasesAndMessages(t *testing.T) {
 	b := newBucket(t, "orders")
+	hurry(t)
 	creates := b.hang(func(r awstest.Request) bool { return r.Operation == "CreateTable" })
 	r := b.serve(Options{Queue: b.SQS.CreateQueue("q")})
 	b.SQS.Send("q", b.commit("orders", 6))
@@ -383,4 +396,23 @@ func TestStopGivesBackLeasesAndMessages(t *testing.T) {
 	if state, _ := b.S3.Get("s3://lake/orders/_deltasync/state.json"); len(state) == 0 || bytes.Contains(state, []byte(`"lease"`)) {
 		t.Errorf("the state is %s", state)
 	}
+}
+
+func TestStopLetsAShortSyncEnd(t *testing.T) {
+	b := newBucket(t, "orders")
+	held, resume := make(chan struct{}), make(chan struct{})
+	b.Intercept(func(_ context.Context, r awstest.Request) awstest.Fault {
+		if r.Operation == "CreateDatabase" {
+			close(held)
+			<-resume
+		}
+		return awstest.Fault{}
+	})
+	r := b.serve(Options{Every: Intervals{Poll: often}})
+	<-held
+	go r.stop()
+	r.logs("msg=stopping")
+	close(resume)
+	r.logs("outcome=synced")
+	r.logs("msg=stopped")
 }
