@@ -32,6 +32,7 @@ type merger struct {
 	target  int64
 	codec   format.CompressionCodec
 	buffers parquet.MergeBuffers
+	isShare bool
 
 	mu sync.Mutex
 	// uploads has the path of every file that may have been stored.
@@ -119,6 +120,8 @@ type filling struct {
 	// rows is how many the inputs' footers and vectors promise.
 	rows    int64
 	summary *parquet.Summary
+	// takesRest says that the bin goes on to the end of the queue.
+	takesRest bool
 }
 
 func (f *filling) fill(ctx context.Context, w io.Writer) (err error) {
@@ -159,8 +162,11 @@ func (f *filling) next() (*input, error) {
 		return nil, nil
 	}
 	in, err := f.queue.peek(0)
-	if in == nil || len(f.inputs) == 0 || !isFull(f.out.Size(), in, f.target) {
+	if in == nil || len(f.inputs) == 0 || f.takesRest || !isFull(f.out.Size(), in, f.target) {
 		return in, err
+	}
+	if f.takesRest = f.isShare && f.isRestSmall(); f.takesRest {
+		return in, nil
 	}
 	written, err := f.out.Flush()
 	// Going on for the last quarter would add ever smaller row groups.
@@ -168,6 +174,12 @@ func (f *filling) next() (*input, error) {
 		return nil, err
 	}
 	return in, nil
+}
+
+// isRestSmall reports whether the queue's other files would make a small one. Were each share to leave
+// such a tail, one run would have to merge them all again.
+func (f *filling) isRestSmall() bool {
+	return bytesOf(f.queue.rest())*float64(f.out.Size())/bytesOf(f.inputs) < float64(f.target/2)
 }
 
 // isFull never holds for a file that the next run would take for a small one.

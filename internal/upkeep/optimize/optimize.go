@@ -84,7 +84,7 @@ func Run(ctx context.Context, t *upkeep.Table, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &merger{Table: t, to: to, target: plan.TargetSize, codec: to.codec}
+	m := &merger{Table: t, to: to, target: plan.TargetSize, codec: to.codec, isShare: o.Share.Count > 0}
 	if o.Before != nil {
 		work, _ := plan.load()
 		if err := o.Before(work); err != nil {

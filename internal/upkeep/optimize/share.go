@@ -15,7 +15,8 @@ import (
 
 // Shares are cut from the files of one version, so all workers cut them alike whenever they start,
 // and none takes a file that another has written. The files stand in a row, by partition and then
-// by age. Each partition is one or more stretches of it, and a share is some neighbouring stretches.
+// by age. A share is an even part of that row, but no cut goes through a partition of under two stretches,
+// or within half a stretch of a partition's end.
 
 const (
 	// openingBytes is what a merge gets through in the time that it takes to open a file.
@@ -90,7 +91,7 @@ func filesOfShare(ctx context.Context, t *upkeep.Table, o Options) (func(*deltal
 }
 
 // lineUp returns each partition's files. Those that are no candidates come first,
-// so that only the share with the partition's first stretch takes any as companions.
+// so that only the share with the partition's start takes any as companions.
 func (c *chooser) lineUp(ctx context.Context) (partitions [][]place, _ error) {
 	var row []place
 	err := c.State.Replay(ctx, deltalog.Visitor{Add: func(a *deltalog.Add) error {
@@ -130,7 +131,7 @@ func weigh(partition []place) (weight float64) {
 	return weight
 }
 
-// cut returns the paths of a share. A file belongs to the stretch that has its middle, and a stretch to such a share.
+// cut returns the paths of a share. A file belongs to the share that has its middle.
 func cut(partitions [][]place, stretch int64, s share.Share) map[uint64]bool {
 	var total, before float64
 	for _, partition := range partitions {
@@ -142,11 +143,13 @@ func cut(partitions [][]place, stretch int64, s share.Share) map[uint64]bool {
 		if weight == 0 {
 			continue
 		}
-		length := weight / float64(max(int64(weight)/stretch, 1))
+		margin := float64(stretch / 2)
+		if weight < 2*float64(stretch) {
+			margin = weight / 2
+		}
 		var within int64
 		for _, p := range partition {
-			nth := int(float64(within+p.weight/2) / length)
-			middle := before + (float64(nth)+0.5)*length
+			middle := before + min(max(float64(within+p.weight/2), margin), weight-margin)
 			if min(int(middle/total*float64(s.Count)), s.Count-1) == s.Index {
 				paths[p.path] = true
 			}

@@ -138,3 +138,21 @@ func TestSharesThatRaceAllCommitAndMakeOneCube(t *testing.T) {
 	}
 	tb.mustBeSettled(o)
 }
+
+func TestSharesLeaveNoSmallFileToMergeAgain(t *testing.T) {
+	tb, o, dice := newIDTable(t), stopped, rand.New(rand.NewPCG(1, 0))
+	for range 36 {
+		ids := make([]int64, 10_000)
+		for i := range ids {
+			ids[i] = dice.Int64()
+		}
+		o.TargetSize = tb.addIDs("1", ids...).Size * 9 / 2
+	}
+	version := tb.open().State.Version
+	for i := range 4 {
+		if r := tb.optimize(inShare(o, i, 4, version)); r.Removed.Count != 9 || r.Added.Count != 2 {
+			t.Errorf("share %d made %d files of %d", i, r.Added.Count, r.Removed.Count)
+		}
+	}
+	tb.mustBeSettled(o)
+}
