@@ -105,7 +105,10 @@ func (a *app) perEntry(fill jobWork) work {
 }
 
 // keepingName has a command that does not sync go by the name that a sync would keep to.
-func (a *app) keepingName(fill jobWork) jobWork {
+func (a *app) keepingName(fill jobWork) jobWork { return a.withKeptName(fill, true) }
+
+// withKeptName can leave out an entry that only stands in for the live table.
+func (a *app) withKeptName(fill jobWork, orStandIn bool) jobWork {
 	return func(ctx context.Context, job config.Job, r *result) error {
 		if !job.Options.KeepName {
 			return fill(ctx, job, r)
@@ -114,7 +117,7 @@ func (a *app) keepingName(fill jobWork) jobWork {
 		if err != nil {
 			return err
 		}
-		if e.KeepsName && (e.Main || e.Target.Format == job.Format()) {
+		if e.KeepsName && (e.Main || e.Target.Format == job.Format()) || e.StandsIn && orStandIn {
 			job.Options.Database, job.Options.Table = e.Target.Database, e.Target.Table
 		}
 		return fill(ctx, job, r)

@@ -64,7 +64,7 @@ func (a *app) unpublish(cmd *cobra.Command, args []string, asked sync.Options) e
 		})
 	}
 	if !namesTarget(cmd) {
-		unpublish = a.keepingName(unpublish)
+		unpublish = a.withKeptName(unpublish, false)
 	}
 	a.workThrough(cmd.Context(), found.tables, perJob(unpublish), func(r *result) { a.report(r, a.printUnpublish) })
 	return nil

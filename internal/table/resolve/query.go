@@ -16,7 +16,7 @@ const (
 	// Follow syncs an entry that follows the log, and Pin one that stays at a version. Either may be new.
 	Follow Intent = iota
 	Pin
-	// Inspect looks at an entry of either kind. With no target at all, that is the live table.
+	// Inspect looks at an entry of either kind. Unless it is named, that is the one which Follow would find.
 	Inspect
 	// Remove is Inspect for a caller that must also find an entry which has lost its state.
 	Remove
@@ -34,7 +34,7 @@ type Query struct {
 // endsAt reports whether the state at the query's home is the answer, whatever other entries there are.
 func (q Query) endsAt(home *state.Stored) bool {
 	switch {
-	case q.Intent == Pin, q.Intent == Inspect && q.Target == (plan.Target{}):
+	case q.Intent == Pin:
 		return true
 	case !home.Entry.Main:
 		return IsRecorded(home)
@@ -64,7 +64,7 @@ func (q Query) candidates(name ddl.Name, all []*state.Stored) []*state.Stored {
 // standIn returns the entry that a sync keeps to, where it would else start a live table that nobody asked for.
 func (q Query) standIn(home *state.Stored, all []*state.Stored) *state.Stored {
 	spelledOut := q.Target.Format != "" || q.Target.Table != "" && !q.KeepName
-	if q.Intent != Follow || spelledOut || wasAskedFor(home) {
+	if q.Intent == Remove || spelledOut || wasAskedFor(home) {
 		return nil
 	}
 	for _, s := range all {

@@ -53,13 +53,14 @@ func (t Table) Resolve(ctx context.Context, q Query) (*state.Stored, error) {
 // unnamed returns the entry for a query that names no recorded one: one that has lost
 // its state, or one that stands in for the live table, or else the one at its home.
 func (t Table) unnamed(ctx context.Context, q Query, home *state.Stored, have *survey) (*state.Stored, error) {
-	if q.Intent == Remove || q.Intent == Follow && have.folders {
+	other := q.standIn(home, have.entries)
+	if q.Intent == Remove || q.Intent == Follow && have.folders || other != nil {
 		marked, err := t.findMarked(ctx, q, home)
 		if marked != nil || err != nil && q.Intent == Remove { // A sync meets the error again, and explains it.
 			return marked, err
 		}
 	}
-	if other := q.standIn(home, have.entries); other != nil {
+	if other != nil {
 		return q.view(other), nil
 	}
 	return home, nil

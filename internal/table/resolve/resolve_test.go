@@ -83,6 +83,7 @@ func TestResolve(t *testing.T) {
 		"but by name":                          {[]string{ice}, ask(Follow, "", "t"), "new main symlink default.t"},
 		"or by format":                         {[]string{ice}, ask(Follow, ddl.Symlink, ""), "new main symlink default.t"},
 		"a pin stands in for nothing":          {[]string{pin}, ask(Follow, "", ""), "new main symlink default.t"},
+		"a look finds what a sync keeps to":    {[]string{pin, ice}, ask(Inspect, "", ""), ice},
 		"nothing is removed as a stand-in":     {[]string{ice}, ask(Remove, "", ""), "new main symlink default.t"},
 		"a changed format is kept":             {[]string{reformatted}, ask(Follow, "", ""), reformatted},
 		"and found by that format":             {[]string{reformatted}, ask(Follow, ddl.Iceberg, ""), reformatted},
