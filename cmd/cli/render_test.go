@@ -73,6 +73,7 @@ func TestUpkeepOfANeglectedTable(t *testing.T) {
 	w.Columns("", upkeepRows(&inspect.Upkeep{
 		SmallFiles: inspect.SmallFiles{Partitions: 12, Worst: []inspect.PartitionFiles{{Partition: "day=1", Amount: inspect.Amount{Files: 1500, Bytes: 3 << 20}}}},
 		Vacuum:     &inspect.Vacuum{RetentionSeconds: 86400, Now: inspect.Amount{Files: 1, Bytes: 1 << 30}, Later: inspect.Amount{Files: 2, Bytes: 10}},
+		Merging:    &inspect.Merging{Opens: 18_000, OpensAfter: 12, MoreBytes: 36 << 20},
 		Log:        inspect.Log{CommitsSinceCheckpoint: 2000},
 		Refused:    map[features.Operation]string{features.Optimize: "it is clustered"},
 	}))
@@ -82,6 +83,7 @@ func TestUpkeepOfANeglectedTable(t *testing.T) {
 	want := `Small files  12 partitions with 10 or more files under 32 MiB
                day=1: 3.0 MiB in 1,500 files
 OPTIMIZE     would be refused: it is clustered
+Merging      a query opens 18,000 files; optimize --copies would make that 12, and store about 36.0 MiB more
 VACUUM       would free 1.0 GiB in 1 file now, and 10 B in 2 files after the retention of 24 hours
 Checkpoint   none yet, after 2,000 commits
 `
