@@ -46,14 +46,17 @@ func (j *Judge) ofShare(ctx context.Context, v Version, partitions []partition) 
 	isAnothers := func(f deltalog.File) bool { return !mine[xxhash.Sum64String(f.Path)] }
 	own := make([]partition, len(partitions))
 	for i, p := range partitions {
-		own[i] = partition{p.name, func() []deltalog.File { return slices.DeleteFunc(slices.Clone(p.files()), isAnothers) }}
+		files := func() []deltalog.File { return slices.DeleteFunc(slices.Clone(p.files()), isAnothers) }
+		own[i] = partition{p.name, files}
 	}
 	return own, err
 }
 
 // deal gives each card, from the heaviest on, to the share that has least.
 func (j *Judge) deal(deck []card, mine map[uint64]bool) {
-	slices.SortFunc(deck, func(a, b card) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.path, b.path)) })
+	slices.SortFunc(deck, func(a, b card) int {
+		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.path, b.path))
+	})
 	weights := make([]int64, j.Share.Count)
 	for _, c := range deck {
 		lightest := slices.Index(weights, slices.Min(weights))
