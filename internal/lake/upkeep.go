@@ -60,11 +60,9 @@ func (k Keeper) Vacuum(ctx context.Context, o maintain.VacuumOptions) (*maintain
 // a run has found, those that sweeps have met, published or not, and those in any role's catalog.
 func (l *Lake) Neighbours(found []Table) *maintain.Lake {
 	neighbours := &maintain.Lake{StoreOf: l.StoreOf, Listed: l.swept}
-	if catalogs := l.Rules.Catalogs(""); len(catalogs) > 1 {
-		for _, c := range catalogs {
-			open := func(ctx context.Context) (catalog.Catalog, error) { return l.openCatalog(ctx, c) }
-			neighbours.Catalogs = append(neighbours.Catalogs, open)
-		}
+	for _, c := range l.Rules.RuleCatalogs() {
+		open := func(ctx context.Context) (catalog.Catalog, error) { return l.openCatalog(ctx, c) }
+		neighbours.Catalogs = append(neighbours.Catalogs, open)
 	}
 	for _, t := range found {
 		// Any other error is of a folder that could not be searched, or of a name that leads to no table.

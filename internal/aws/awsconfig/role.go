@@ -82,14 +82,15 @@ func (r Role) explain(err error) error {
 		return own
 	}
 	cause := awserr.Explain(err, awserr.Call{Action: "sts:AssumeRole", Resource: r.ARN}).Error()
-	if awserr.Code(err) == "AccessDenied" {
+	denied := awserr.Code(err) == "AccessDenied"
+	if denied {
 		cause += "; the role must also trust this identity, " + r.describeExternalID() +
 			", and a stack must have it in AllowedRoles"
 	}
 	if r.ExternalID != "" {
 		cause = strings.ReplaceAll(cause, "'"+r.ExternalID+"'", "'...'") // STS quotes a value that it rejects.
 	}
-	return &awserr.CredentialsError{Role: r.ARN, Err: errors.New(cause)}
+	return &awserr.CredentialsError{Role: r.ARN, Denied: denied, Err: errors.New(cause)}
 }
 
 func (r Role) describeExternalID() string {

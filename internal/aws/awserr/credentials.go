@@ -8,7 +8,9 @@ type CredentialsError struct {
 	Profile string
 	// Role is the one that could not be assumed, if that is the cause.
 	Role string
-	Err  error
+	// Denied says that STS refused the role, so that trying again does not help.
+	Denied bool
+	Err    error
 }
 
 func (e *CredentialsError) Error() string {

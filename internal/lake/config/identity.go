@@ -56,6 +56,16 @@ func (l layer) completeIdentities(a *Access) {
 	}
 }
 
+// dropForeignIDs keeps an external id that was given for one role from being sent to the account of another.
+func (l layer) dropForeignIDs(inherited layer) {
+	for role, id := range map[string]string{roleKey: externalIDKey, catalogRoleKey: catalogExternalIDKey} {
+		own, other := l[role].text, inherited[role].text
+		if own != "" && awsconfig.IsRoleARN(other) && own != other {
+			delete(inherited, id)
+		}
+	}
+}
+
 // checkTargetIdentity keeps all entries of a table within one syncer's reach.
 func (l layer) checkTargetIdentity() error {
 	for _, key := range identityKeys {
@@ -104,11 +114,13 @@ func (c *Config) Access(table string) Access {
 
 // FolderAccess says how to reach a folder, or a table that no rule matches. A rule whose path starts
 // at or above it is likeliest to have a role that may list it, and then one whose path starts below.
+// Of those, one that has no role of its own comes first, since a role is often kept to its rule's path.
 func (c *Config) FolderAccess(folder string) Access {
 	startsAbove := func(r rule) bool { return r.base != "" && strings.HasPrefix(folder+"/", r.base+"/") }
 	startsBelow := func(r rule) bool { return strings.HasPrefix(r.base, folder+"/") }
 	startsAnywhere := func(r rule) bool { return r.base == "" }
-	for _, starts := range []func(rule) bool{startsAbove, startsBelow, startsAnywhere} {
+	belowWithoutRole := func(r rule) bool { return startsBelow(r) && r.shared[roleKey] == c.defaults[roleKey] }
+	for _, starts := range []func(rule) bool{startsAbove, belowWithoutRole, startsBelow, startsAnywhere} {
 		for _, r := range c.rules {
 			if starts(r) && r.reaches(folder) {
 				return c.accessAs(folder, r.shared)
@@ -162,7 +174,23 @@ func (c *Config) catalogOf(settings layer) Catalog {
 
 // Catalogs returns the CatalogOf all tables that the rules could publish at or below a folder,
 // or anywhere if that is empty. Where there are none, it returns the catalog at the top.
-func (c *Config) Catalogs(folder string) (catalogs []Catalog) {
+func (c *Config) Catalogs(folder string) []Catalog {
+	if catalogs := c.catalogsOfRules(folder); len(catalogs) > 0 {
+		return catalogs
+	}
+	return []Catalog{c.catalogOf(c.defaults)}
+}
+
+// RuleCatalogs returns every catalog that a rule publishes in, if any setting gives a role or a region.
+// Otherwise there is only the one that each table has anyway.
+func (c *Config) RuleCatalogs() []Catalog {
+	if !c.NamesIdentity() {
+		return nil
+	}
+	return c.catalogsOfRules("")
+}
+
+func (c *Config) catalogsOfRules(folder string) (catalogs []Catalog) {
 	for _, r := range c.rules {
 		if r.exclude || folder != "" && !r.reaches(folder) || !c.usesGlue(r) {
 			continue
@@ -170,9 +198,6 @@ func (c *Config) Catalogs(folder string) (catalogs []Catalog) {
 		if catalog := c.catalogOf(r.shared); !slices.Contains(catalogs, catalog) {
 			catalogs = append(catalogs, catalog)
 		}
-	}
-	if len(catalogs) == 0 {
-		return []Catalog{c.catalogOf(c.defaults)}
 	}
 	return catalogs
 }

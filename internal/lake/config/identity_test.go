@@ -20,6 +20,10 @@ func TestWhoSigns(t *testing.T) {
 		{"{role-arn: A, external-id: id, catalog-role-arn: B}", nil, "A,id, B,,"},
 		{"{role-arn: A, external-id: id, catalog-role-arn: none, catalog-region: eu-west-1}", nil, "A,id, ,,eu-west-1"},
 		{"{role-arn: A, external-id: id, rules: {match: s3://b, role-arn: none}}", nil, ",, ,,"},
+		{"{role-arn: A, external-id: id, rules: {match: s3://b, role-arn: B}}", nil, "B,, B,,"},
+		{"{role-arn: A, external-id: id, rules: {match: s3://b, role-arn: A}}", nil, "A,id, A,id,"},
+		{"{external-id: id, rules: {match: s3://b, role-arn: B}}", nil, "B,id, B,id,"},
+		{"{catalog-role-arn: A, catalog-external-id: id}", given{"catalog-role-arn": roleB}, ",, B,,"},
 		{"{catalog-role-arn: B, rules: {match: s3://b, role-arn: A}}", given{"DELTASYNC_EXTERNAL_ID": "id"}, "A,id, B,,"},
 		{"rules: {match: s3://b, role-arn: A, region: eu-west-1}", given{"role-arn": roleB, "region": "us-east-1"}, "B,,eu-west-1 B,,eu-west-1"},
 		{`rules: [{match: "s3://b/**/gold", role-arn: B}, {match: s3://b, role-arn: A}]`, nil, "A,, A,,"},
@@ -35,6 +39,19 @@ func TestWhoSigns(t *testing.T) {
 		got := fmt.Sprintf("%s,%s,%s %s,%s,%s", b.Role, b.Role.ExternalID, b.Region, g.Role, g.Role.ExternalID, g.Region)
 		if got != short.Replace(test.want) {
 			t.Errorf("%s gives %s, want %s", test.file, got, test.want)
+		}
+	}
+}
+
+func TestWhoKeepsAFoldersList(t *testing.T) {
+	for rules, want := range map[string]string{
+		"[{match: s3://b/finance, role-arn: A}, {match: s3://b/sales}]": "",
+		"[{match: s3://b/finance, role-arn: A}, {match: s3://other}]":   roleA,
+		"[{match: s3://b/sales}, {match: s3://b, role-arn: A}]":         roleA,
+	} {
+		c := mustLoad(t, "rules: "+strings.ReplaceAll(rules, "A", roleA), nil)
+		if got := c.FolderAccess("s3://b").Bucket.Role.ARN; got != want {
+			t.Errorf("%s gives %q, want %q", rules, got, want)
 		}
 	}
 }

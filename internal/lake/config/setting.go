@@ -164,6 +164,7 @@ func (l layer) add(s Setting, v value) error {
 func (l layer) over(below layer) layer {
 	merged := layer{}
 	maps.Copy(merged, below)
+	l.dropForeignIDs(merged)
 	maps.Copy(merged, l)
 	return merged
 }

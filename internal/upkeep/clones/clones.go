@@ -41,7 +41,8 @@ type Search struct {
 	Tables  []string
 	Listed  func(context.Context) ([]string, error)
 	StoreOf func(table string) storage.Store
-	// Catalogs opens those of the lake's other roles and regions.
+	// Catalogs opens those of the lake's other roles and regions. None may be passed over, not even if its
+	// role cannot read this table: a clone's writers and readers have credentials of their own.
 	Catalogs []func(context.Context) (catalog.Catalog, error)
 	Cache    *Cache
 
@@ -145,6 +146,9 @@ func isUnreadable(err error) bool {
 }
 
 func isDenied(err error) bool {
+	if unsigned, ok := errors.AsType[*awserr.CredentialsError](err); ok {
+		return unsigned.Denied
+	}
 	return errors.Is(err, fs.ErrPermission) || awserr.Status(err) == http.StatusForbidden ||
 		awserr.Code(err) == "AccessDeniedException"
 }
