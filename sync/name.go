@@ -41,11 +41,19 @@ func (c *call) checkName(ctx context.Context, r *run, remedy string) error {
 		return refused
 	}
 	// A first sync that failed binds nothing, unless it got as far as the table.
+	begunIn, err := c.syncer.openCatalog(ctx, former)
+	if err == nil {
+		err = c.syncer.Caller.CheckCatalog(ctx, s, begunIn)
+	}
+	if err != nil {
+		return err
+	}
 	made, err := c.syncer.hasTable(ctx, former)
 	if made {
 		return refused
 	}
 	s.Target, s.Pin, s.Cursor, s.KeepsName = nil, nil, nil, false
+	s.Region, s.Account = "", ""
 	return err
 }
 

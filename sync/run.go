@@ -5,7 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/deltasync/deltasync/catalog"
 	"github.com/deltasync/deltasync/internal/panics"
+	"github.com/deltasync/deltasync/internal/table/catalogtable"
 	"github.com/deltasync/deltasync/internal/table/lease"
 	"github.com/deltasync/deltasync/internal/table/planner"
 	"github.com/deltasync/deltasync/internal/table/publish"
@@ -44,7 +46,19 @@ func (r *run) working(o Options) state.State {
 		next.Cursor = nil
 	}
 	next.Target, next.Pin, next.Policy, next.Dirty = &r.job.Entry.Target, o.Version, o.policy(), true
+	if !next.IsPublished() { // A first sync may die just after it has made the table.
+		next.Region, next.Account = r.job.Table.Catalog.Region(), r.account
+	}
 	return next
+}
+
+// mayHaveTable reports false only if the catalog is seen to have no table with the entry's marker.
+func (r *run) mayHaveTable(ctx context.Context) bool {
+	table, err := r.job.Table.Catalog.Table(ctx, r.job.Entry.Name())
+	if err != nil {
+		return !errors.Is(err, catalog.ErrNotFound)
+	}
+	return catalogtable.Owns(r.job.Entry, table)
 }
 
 // holding calls do under the lease, which it takes with the working state unless the run has it.
@@ -99,6 +113,9 @@ func (r *run) apply(ctx context.Context, working state.State, work *planner.Work
 	}
 	if work.Compared && work.Judging != nil {
 		working.Judged = work.Judging.Reached()
+	}
+	if !working.IsPublished() && working.Region != "" && !r.mayHaveTable(ctx) {
+		working.Region, working.Account = "", "" // The next run is free to use another catalog.
 	}
 	return done, r.abandon(ctx, working, r.cursor, err)
 }

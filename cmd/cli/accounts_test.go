@@ -307,7 +307,58 @@ func TestACloneInAnotherAccount(t *testing.T) {
 	a.run(exitDone, "verify s3://us/clone --files")
 
 	a.STS.AddRole(usRole, "another")
-	a.run(exitFailed, "vacuum s3://eu/orders --retain 0 --force", "a shallow clone may need its files", usRole)
+	a.run(exitRefused, "vacuum s3://eu/orders --retain 0 --force", "a shallow clone may need its files", usRole)
+	a.Intercept(awstest.Always(awstest.Fault{Code: "RegionDisabledException", Status: 403}, "AssumeRole"))
+	a.run(exitFailed, "vacuum s3://eu/orders --retain 0 --force", "cannot assume the role")
+}
+
+func TestAVacuumSearchesTheOnlyCatalogThatRulesName(t *testing.T) {
+	for _, source := range []string{"", ", {match: s3://open, catalog: file}"} {
+		a := newAccounts(t, "s3://open/orders")
+		a.configure(`rules: [{match: s3://us, role-arn: "` + usRole + `"}` + source + `]`)
+		const first = "/_delta_log/00000000000000000000.json"
+		commit, _ := a.S3.Get("s3://open/orders" + first)
+		a.S3.Put("s3://us/clone"+first, []byte(strings.ReplaceAll(string(commit), `"path":"`, `"path":"s3://open/orders/`)))
+		a.run(exitDone, "sync s3://us/clone")
+		a.run(exitDone, "vacuum s3://open/orders --retain 0 --force", "for the clone s3://us/clone")
+		a.run(exitDone, "verify s3://us/clone --files")
+	}
+}
+
+func TestAFirstSyncThatMadeItsTableKeepsToItsCatalog(t *testing.T) {
+	const asUS = "role-arn: " + usRole
+	for _, change := range []struct{ before, after, refusal string }{
+		{"", asUS, "partly published in account " + awstest.Account + ", not 222222222222"},
+		{asUS, "", "partly published in account 222222222222, not " + awstest.Account},
+		{"", "region: eu-west-1", "partly published in us-east-1, not eu-west-1"},
+		{"", "region: eu-west-1\ntable: other", "partly published in us-east-1, not eu-west-1"},
+	} {
+		a := newAccounts(t, "s3://open/orders")
+		a.configure(change.before)
+		a.Intercept(awstest.Always(awstest.Fault{Code: "AccessDeniedException"}, "BatchCreatePartition", "DeleteTable"))
+		a.run(exitFailed, "sync s3://open/orders")
+		a.Intercept(nil)
+		a.configure(change.after)
+		a.run(exitRefused, "sync s3://open/orders", change.refusal, "unpublish it there first")
+
+		a.configure(change.before)
+		a.run(exitDone, "unpublish s3://open/orders")
+		a.expectTables(a.Glue)
+		a.expectTables(a.us)
+		a.configure(change.after)
+		a.run(exitDone, "sync s3://open/orders")
+	}
+}
+
+func TestAFirstSyncThatMadeNoTableBindsNoCatalog(t *testing.T) {
+	a := newAccounts(t, "s3://open/orders")
+	a.configure("region: eu-west-1")
+	a.Intercept(awstest.Always(awstest.Fault{Code: "AccessDeniedException"}, "CreateTable"))
+	a.run(exitFailed, "sync s3://open/orders")
+	a.Intercept(nil)
+	a.configure("role-arn: " + usRole)
+	a.run(exitDone, "sync s3://open/orders")
+	a.expectTables(a.us, "default.orders")
 }
 
 func TestHistoryTakesARoleFromVariablesWhateverTheConfigFile(t *testing.T) {

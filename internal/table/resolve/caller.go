@@ -17,7 +17,7 @@ import (
 type Caller struct {
 	// Account is set where it takes no request to know it, as with an assumed role.
 	Account string
-	// Find, if set, looks up an Account that is empty.
+	// Find, if set, looks up the account of the credentials that are used where no role is.
 	Find func(context.Context) (string, error)
 }
 
@@ -43,8 +43,10 @@ func (c Caller) CheckCatalog(ctx context.Context, s *state.State, opened catalog
 	if s.Target.CatalogID != "" || s.Account == "" && c.Account == "" {
 		return nil
 	}
-	owner, _, _ := strings.Cut(s.Identity, "@")
-	there := cmp.Or(s.Account, owner)
+	there, err := c.accountOf(ctx, s)
+	if err != nil {
+		return err
+	}
 	here, err := c.Identify(ctx)
 	if err != nil || there == "" || here == "" || here == there {
 		return err
@@ -56,10 +58,23 @@ func (c Caller) CheckCatalog(ctx context.Context, s *state.State, opened catalog
 	return elsewhere(s, "account "+there, here, "use its credentials, or one of its roles as catalog-role-arn")
 }
 
+// accountOf returns the account that an entry is published in, or "" if there is no way to tell.
+func (c Caller) accountOf(ctx context.Context, s *state.State) (string, error) {
+	if !s.IsPublished() && s.Region != "" && s.Account == "" { // A first sync was begun without a role.
+		return Caller{Find: c.Find}.Identify(ctx)
+	}
+	owner, _, _ := strings.Cut(s.Identity, "@")
+	return cmp.Or(s.Account, owner), nil
+}
+
 func elsewhere(s *state.State, there, here, remedy string) error {
-	if s.Made {
+	published := "published"
+	if !s.IsPublished() {
+		published = "partly published"
+	}
+	if s.Made || !s.IsPublished() && !s.KeepsName {
 		remedy += "; to move it, unpublish it there first"
 	}
-	reason := fmt.Sprintf("%s is published in %s, not %s", entry.Name(*s.Target), there, here)
+	reason := fmt.Sprintf("%s is %s in %s, not %s", entry.Name(*s.Target), published, there, here)
 	return refusal.New(plan.OtherTarget, reason, remedy)
 }
