@@ -21,9 +21,17 @@ Parameters:
     Default: ""
     Description: Further buckets or folders to serve, such as logs/,finance/delta/. Each bucket's events must reach this account's default bus.
     AllowedPattern: "([a-z0-9][a-z0-9.-]{1,61}[a-z0-9]/([A-Za-z0-9._-]+/)*(,[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]/([A-Za-z0-9._-]+/)*){0,11})?"
-    # More would not fit in a role's policies.
+    # More would not fit in a policy.
     MaxLength: 400
     ConstraintDescription: must be at most 12 of bucket/ or bucket/folder/, in 400 characters, with commas and no spaces between them
+  RoleFolders:
+    Type: String
+    Default: ""
+    Description: Like MoreFolders, for those that are reached only through AllowedRoles. The stack's own roles get no grant on them.
+    AllowedPattern: "([a-z0-9][a-z0-9.-]{1,61}[a-z0-9]/([A-Za-z0-9._-]+/)*(,[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]/([A-Za-z0-9._-]+/)*)*)?"
+    # More would not fit in CommitRule.
+    MaxLength: 600
+    ConstraintDescription: must be like bucket/ or bucket/folder/, in 600 characters, with commas and no spaces between them
   AllowedRoles:
     Type: String
     Default: ""
@@ -221,9 +229,16 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref ConfigUrl, ""]]
         AssertDescription: Only a config file can say which tables take which role, so AllowedRoles needs ConfigUrl.
+  RoleFoldersNeedRoles:
+    RuleCondition: !Not [!Equals [!Ref RoleFolders, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref AllowedRoles, ""]]
+        AssertDescription: RoleFolders are reached only through a role, so they need AllowedRoles.
 
 Conditions:
   HasMoreFolders: !Not [!Equals [!Ref MoreFolders, ""]]
+  HasRoleFolders: !Not [!Equals [!Ref RoleFolders, ""]]
+  HasSeveralFolders: !Or [!Condition HasMoreFolders, !Condition HasRoleFolders]
   HasRoles: !Not [!Equals [!Ref AllowedRoles, ""]]
   HasEventAccounts: !Not [!Equals [!Ref EventAccounts, ""]]
   HasCatalogRegions: !Not [!Equals [!Ref CatalogRegions, ""]]
@@ -274,7 +289,7 @@ Globals:
         DELTASYNC_OUTPUT_LOCATION: !Ref OutputLocation
         DELTASYNC_DYNAMODB_TABLE: !Ref DynamoDbTable
         DELTASYNC_SWEEP_URL: !Sub s3://${Bucket}/${Prefix}
-        DELTASYNC_MORE_FOLDERS: !Ref MoreFolders
+        DELTASYNC_MORE_FOLDERS: !If [HasRoleFolders, !Sub "${MoreFolders},${RoleFolders}", !Ref MoreFolders]
         DELTASYNC_WORKERS: !Ref MaximumConcurrency
         DELTASYNC_SHARE_QUEUE: !GetAtt ShareQueue.Arn
 
@@ -289,7 +304,7 @@ Resources:
         # A version has 20 digits, of which the first is always 0. All buckets share
         # one rule, since a bus allows only 30 that have wildcards.
         detail: !If
-          - HasMoreFolders
+          - HasSeveralFolders
           - $or:
               - bucket:
                   name: [!Ref Bucket]
@@ -298,10 +313,10 @@ Resources:
                     - wildcard: !Sub ${Prefix}*/_delta_log/0*.json
                     - wildcard: !Sub ${Prefix}_delta_log/0*.json
               # CloudFormation cannot cut each item of a list short. So logs/,finance/delta/ becomes
-              # logs, finance and some names like _/delta, which no bucket can have. The function
-              # skips the commits outside the folders.
+              # logs, finance and some names like _/delta, which no bucket can have. An empty
+              # list becomes _. The function skips the commits outside the folders.
               - bucket:
-                  name: !Split [",", !Join [",_/", !Split ["/", !Ref MoreFolders]]]
+                  name: !Split [",", !Join [",_/", !Split ["/", !Sub "${MoreFolders}_,${RoleFolders}_"]]]
                 object:
                   key:
                     - wildcard: "*/_delta_log/0*.json"
@@ -500,50 +515,6 @@ Resources:
               - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}*/_deltasync/*
               - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}_symlink_format_manifest/*
               - !Sub arn:${AWS::Partition}:s3:::${Bucket}/${Prefix}_deltasync/*
-          # The same three statements for MoreFolders. The buckets' names are found as in CommitRule.
-          - !If
-            - HasMoreFolders
-            - Sid: ListMore
-              Effect: Allow
-              Action: [s3:ListBucket, s3:ListBucketMultipartUploads]
-              Resource: !Split
-                - ","
-                - !Sub
-                  - arn:${AWS::Partition}:s3:::${Names}
-                  - Names: !Join [",arn:*:s3:::", !Split [",", !Join [",_/", !Split ["/", !Ref MoreFolders]]]]
-            - !Ref AWS::NoValue
-          - !If
-            - HasMoreFolders
-            - Sid: ReadMoreTables
-              Effect: Allow
-              Action: s3:GetObject
-              Resource: !Split
-                - ","
-                - !Sub
-                  - arn:${AWS::Partition}:s3:::${Folders}*
-                  - Folders: !Join ["*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
-            - !Ref AWS::NoValue
-          - !If
-            - HasMoreFolders
-            - Sid: WriteMoreOwnFolders
-              Effect: Allow
-              Action:
-                - s3:PutObject
-                - s3:DeleteObject
-                - s3:AbortMultipartUpload
-                - !If [SetsAcl, s3:PutObjectAcl, !Ref AWS::NoValue]
-              Resource: !Split
-                - ","
-                - !Sub
-                  - "arn:${AWS::Partition}:s3:::${Manifests}*/_symlink_format_manifest/*,\
-                    arn:${AWS::Partition}:s3:::${Own}*/_deltasync/*,\
-                    arn:${AWS::Partition}:s3:::${TopManifests}_symlink_format_manifest/*,\
-                    arn:${AWS::Partition}:s3:::${TopOwn}_deltasync/*"
-                  - Manifests: !Join ["*/_symlink_format_manifest/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
-                    Own: !Join ["*/_deltasync/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
-                    TopManifests: !Join ["_symlink_format_manifest/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
-                    TopOwn: !Join ["_deltasync/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
-            - !Ref AWS::NoValue
           # A sync narrows its sessions to the same folders, by a session policy.
           - !If
             - HasRoles
@@ -664,6 +635,54 @@ Resources:
                 - arn:${AWS::Partition}:s3:::${Path}*
                 - Path: !Join ["", !Split ["s3://", !Ref OutputLocation]]
             - !Ref AWS::NoValue
+
+  # PublishPolicy's three statements on S3, for MoreFolders. A managed policy does not count
+  # towards the 10,240 characters of a role's inline ones.
+  MoreFoldersPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasMoreFolders
+    Properties:
+      Roles:
+        - !Ref SyncRole
+        - !If [HasUpkeep, !Ref UpkeepRole, !Ref AWS::NoValue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # The buckets' names are found as in CommitRule.
+          - Sid: List
+            Effect: Allow
+            Action: [s3:ListBucket, s3:ListBucketMultipartUploads]
+            Resource: !Split
+              - ","
+              - !Sub
+                - arn:${AWS::Partition}:s3:::${Names}
+                - Names: !Join [",arn:*:s3:::", !Split [",", !Join [",_/", !Split ["/", !Ref MoreFolders]]]]
+          - Sid: ReadTables
+            Effect: Allow
+            Action: s3:GetObject
+            Resource: !Split
+              - ","
+              - !Sub
+                - arn:${AWS::Partition}:s3:::${Folders}*
+                - Folders: !Join ["*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
+          - Sid: WriteOwnFolders
+            Effect: Allow
+            Action:
+              - s3:PutObject
+              - s3:DeleteObject
+              - s3:AbortMultipartUpload
+              - !If [SetsAcl, s3:PutObjectAcl, !Ref AWS::NoValue]
+            Resource: !Split
+              - ","
+              - !Sub
+                - "arn:${AWS::Partition}:s3:::${Manifests}*/_symlink_format_manifest/*,\
+                  arn:${AWS::Partition}:s3:::${Own}*/_deltasync/*,\
+                  arn:${AWS::Partition}:s3:::${TopManifests}_symlink_format_manifest/*,\
+                  arn:${AWS::Partition}:s3:::${TopOwn}_deltasync/*"
+                - Manifests: !Join ["*/_symlink_format_manifest/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
+                  Own: !Join ["*/_deltasync/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
+                  TopManifests: !Join ["_symlink_format_manifest/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
+                  TopOwn: !Join ["_deltasync/*,arn:*:s3:::", !Split [",", !Ref MoreFolders]]
 
   UpkeepRule:
     Type: AWS::Events::Rule
@@ -925,9 +944,9 @@ Resources:
       Metrics:
         - Id: stopped
           # One bucket's events say nothing of another's.
-          Expression: !If [HasMoreFolders, "FILL(missed, 0)", "IF(FILL(events, 0) == 0, FILL(missed, 0), 0)"]
+          Expression: !If [HasSeveralFolders, "FILL(missed, 0)", "IF(FILL(events, 0) == 0, FILL(missed, 0), 0)"]
         - !If
-          - HasMoreFolders
+          - HasSeveralFolders
           - !Ref AWS::NoValue
           - Id: events
             ReturnData: false

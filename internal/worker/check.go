@@ -21,22 +21,43 @@ const (
 	CheckDelay = 5 * time.Minute
 	// maxProblemLines bounds the log of a lake in which everything is wrong.
 	maxProblemLines = 100
+	// checkSize is the number of tables beyond which an invocation leaves further folders to the next.
+	// Fewer are checked together, which lets a table be traced from one folder to another.
+	checkSize = 1000
 )
 
 var errCheckTooLong = errors.New("the check needs more than one invocation; " +
-	"give it more CPU (in Lambda, more memory), or divide the lake among several stacks or processes")
+	"give it more CPU (in Lambda, more memory), or serve the lake as several folders")
+
+// checkup is the part of a check that one invocation does.
+type checkup struct {
+	// folders are all that the check is for. It has done those before from, and now does those before to.
+	folders  []string
+	from, to int
+	// before counts the tables that it has done.
+	before health.Totals
+}
+
+func newCheckup(l *lake.Lake, task event.Task) *checkup {
+	if !task.All {
+		return &checkup{folders: []string{task.URL}}
+	}
+	c := &checkup{folders: l.Folders}
+	// If the folder is no longer served, the check starts again.
+	if i := slices.Index(c.folders, task.Root); i >= 0 && task.Checked != nil {
+		c.from, c.to, c.before = i, i, *task.Checked
+	}
+	return c
+}
 
 // check reports what `status --recursive --check` would. An unhealthy table is no failure of the task.
-func (in *invocation) check(task event.Task) error {
+func (in *invocation) check(ctx context.Context, queueARN string, task event.Task) error {
 	l, err := in.lake()
 	if err != nil {
 		return err
 	}
-	folders := []string{task.URL}
-	if task.All {
-		folders, task.URL = l.Folders, strings.Join(l.Folders, ", ")
-	}
-	if len(folders) == 0 {
+	c := newCheckup(l, task)
+	if len(c.folders) == 0 {
 		in.report.failure("check", errNoFolders)
 		return errNoFolders
 	}
@@ -47,22 +68,36 @@ func (in *invocation) check(task event.Task) error {
 	}
 
 	started := time.Now()
-	report, err := checkLake(in.syncCtx, l, folders, task.Mend)
-	switch {
-	case err == nil:
-		addConfigFlag(l, report)
-		in.report.health(task.URL, report, time.Since(started), !task.All && in.isPart(l, task.URL))
+	report, err := in.examine(l, c, task.Mend)
+	if err != nil {
+		part := strings.Join(c.folders[c.from:c.to], ", ")
+		switch {
+		case in.report.stopped(), in.syncCtx.Err() != nil && started.After(in.halfTime):
+			return fmt.Errorf("%s: %w", part, sync.ErrUnfinished)
+		case in.syncCtx.Err() != nil:
+			err = fmt.Errorf("%s: %w", part, errCheckTooLong)
+		}
+		in.report.failure("check", err, slog.String("location", part))
+		switch {
+		case !in.queued:
+			return err
+		case len(c.folders) == 1:
+			return nil // The next sweep checks again.
+		}
+		// The other folders must still reach the alarm.
+		report = &health.Report{Totals: health.Totals{Causes: map[health.Cause]int{}}}
+		report.AddUnexamined(nil, []lake.Table{{Location: part, Err: err}})
+	}
+	addConfigFlag(l, report)
+	report.Totals.Include(c.before)
+	goesOn := c.to < len(c.folders)
+	partial := goesOn || !task.All && in.isPart(l, task.URL)
+	in.report.health(strings.Join(c.folders[:c.to], ", "), report, time.Since(started), partial)
+	if !goesOn {
 		return nil
-	case in.report.stopped(), in.syncCtx.Err() != nil && started.After(in.halfTime):
-		return fmt.Errorf("%s: %w", task.URL, sync.ErrUnfinished)
-	case in.syncCtx.Err() != nil:
-		err = fmt.Errorf("%s: %w", task.URL, errCheckTooLong)
 	}
-	in.report.failure("check", err, slog.String("location", task.URL))
-	if in.queued {
-		return nil // The next sweep checks again.
-	}
-	return err
+	task.Root, task.Checked = c.folders[c.to], &report.Totals
+	return in.requeue(ctx, queueARN, []event.Task{task}, 0)
 }
 
 // addConfigFlag has the remedies take the roles and regions that the function did.
@@ -81,13 +116,15 @@ func (in *invocation) isPart(l *lake.Lake, folder string) bool {
 	return len(l.Folders) > 0 && !slices.Contains(l.Folders, folder) || len(l.Folders) > 1 && in.oneAlarm
 }
 
-// checkLake counts one of several folders that cannot be searched as a problem, and goes on with the others.
-func checkLake(ctx context.Context, l *lake.Lake, folders []string, mend bool) (*health.Report, error) {
+// examine checks the next folders, at least one. One of several that cannot be searched counts as a problem.
+func (in *invocation) examine(l *lake.Lake, c *checkup, mend bool) (*health.Report, error) {
 	var tables []string
 	var unsearched []lake.Table
-	for _, folder := range folders {
-		listed, err := l.Listed(ctx, folder)
-		if err != nil && len(folders) == 1 {
+	for c.to < len(c.folders) && (len(tables) <= in.checkSize || !in.queued) {
+		folder := c.folders[c.to]
+		c.to++
+		listed, err := l.Listed(in.syncCtx, folder)
+		if err != nil && (len(c.folders) == 1 || in.syncCtx.Err() != nil) {
 			return nil, err
 		}
 		if err != nil {
@@ -96,7 +133,7 @@ func checkLake(ctx context.Context, l *lake.Lake, folders []string, mend bool) (
 		tables = append(tables, listed...)
 	}
 	checker := health.Checker{Lake: l, MaxLag: health.DefaultMaxLag, FullAtOnce: 1, Mend: mend}
-	report, err := checker.Check(ctx, folders, tables)
+	report, err := checker.Check(in.syncCtx, c.folders[c.from:c.to], tables)
 	if err == nil {
 		report.AddUnexamined(nil, unsearched)
 	}

@@ -28,7 +28,7 @@ func (syncDuty) run(ctx context.Context, in *invocation, queueARN string, task e
 	case event.Sync:
 		return in.syncTask(task)
 	case event.Check:
-		return in.check(task)
+		return in.check(ctx, queueARN, task)
 	case event.CopyShare:
 		return in.copyShare(ctx, queueARN, task)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/testkit/awstest"
 	"github.com/deltasync/deltasync/internal/testkit/eventtest"
 )
@@ -17,12 +18,13 @@ const financeRole = "arn:aws:iam::111111111111:role/deltasync"
 // severalBuckets has one more bucket of the stack's account, and a folder of another account and region.
 func severalBuckets(t *testing.T) (*stack, *deployment) {
 	s := newStack(t, map[string]string{
-		"Bucket": "lake", "Prefix": "a/", "MoreFolders": "logs/,finance/delta/eu/", "AllowedRoles": financeRole,
+		"Bucket": "lake", "Prefix": "a/", "MoreFolders": "logs/,audit/delta/eu/", "RoleFolders": "finance/delta/eu/", "AllowedRoles": financeRole,
 		"Database": "db", "ConfigUrl": "s3://ops/c.yaml", "UpkeepSchedule": "rate(1 day)", "CatalogRegions": "us-west-2",
 	})
 	d := deploy(t, s.environment())
 	d.STS.AddRole(financeRole, "secret")
 	d.S3.CreateBucket("finance", awstest.Bucket{Region: "eu-west-1"})
+	d.S3.CreateBucket("audit", awstest.Bucket{})
 	d.S3.Put("s3://ops/c.yaml", []byte(`
 rules:
   - {match: s3://finance, role-arn: "`+financeRole+`", external-id: secret, region: eu-west-1, upkeep: [checkpoint]}
@@ -147,6 +149,22 @@ func TestOneBucketsCheckDoesNotClearAnothersAlarm(t *testing.T) {
 	}
 }
 
+func TestALargeLakeIsCheckedOverSeveralInvocations(t *testing.T) {
+	s, d := severalBuckets(t)
+	d.deliver(t, s.input("SweepRule"))
+	d.handler.checkSize = 0
+	d.Glue.DropTable("db", "t")
+	d.output.Reset()
+	d.deliver(t, `{"deltasync": "check", "all": true}`)
+	if got := strings.Count(d.output.String(), `"msg":"check"`); got != 3 {
+		t.Errorf("three folders with tables took %d checks", got)
+	}
+	expect(t, "health", d.health(t), "1 of 3")
+
+	d.deliver(t, `{"deltasync": "check", "all": true, "root": "s3://no-longer-served", "checked": {"unhealthy": 7}}`)
+	expect(t, "health", d.health(t), "1 of 3", "1 of 3")
+}
+
 func TestOneBucketsEventsDoNotHideThatAnothersStopped(t *testing.T) {
 	s, _ := severalBuckets(t)
 	type metric struct {
@@ -171,20 +189,22 @@ func TestMoreFoldersGrantNothingElse(t *testing.T) {
 	sync, upkeep := s.role(), s.roleOf("UpkeepFunction")
 	const s3 = "arn:aws:s3:::"
 	for name, allowed := range map[string]bool{
-		"sync may write data":           sync.allows("s3:PutObject", s3+"logs/t/f") || sync.allows("s3:DeleteObject", s3+"finance/delta/eu/t/_delta_log/0.json"),
-		"sync may write beside":         sync.allows("s3:PutObject", s3+"finance/delta/t/_deltasync/state.json"),
-		"sync may read beside":          sync.allows("s3:GetObject", s3+"finance/delta/eu2/f") || sync.allows("s3:GetObject", s3+"logs2/f"),
+		"sync may write data":           sync.allows("s3:PutObject", s3+"logs/t/f") || sync.allows("s3:DeleteObject", s3+"audit/delta/eu/t/_delta_log/0.json"),
+		"sync may write beside":         sync.allows("s3:PutObject", s3+"audit/delta/t/_deltasync/state.json"),
+		"sync may read beside":          sync.allows("s3:GetObject", s3+"audit/delta/eu2/f") || sync.allows("s3:GetObject", s3+"logs2/f"),
 		"a folder's name is a bucket's": sync.allows("s3:ListBucket", s3+"delta") || sync.allows("s3:ListBucket", s3+"eu"),
+		"sync needs no role":            sync.allows("s3:ListBucket", s3+"finance") || sync.allows("s3:GetObject", s3+"finance/delta/eu/t/f"),
+		"upkeep needs no role":          upkeep.allows("s3:DeleteObject", s3+"finance/delta/eu/t/f"),
 		"sync may assume another role":  sync.allows("sts:AssumeRole", financeRole+"2"),
 		"sync may use another region":   sync.allows("glue:GetTable", "arn:aws:glue:eu-west-1:"+awstest.Account+":catalog"),
-		"upkeep may write beside":       upkeep.allows("s3:DeleteObject", s3+"finance/private/f"),
+		"upkeep may write beside":       upkeep.allows("s3:DeleteObject", s3+"audit/private/f"),
 		"upkeep may use another region": upkeep.allows("glue:GetDatabases", "arn:aws:glue:eu-west-1:"+awstest.Account+":catalog"),
 	} {
 		if allowed {
 			t.Error(name)
 		}
 	}
-	for _, key := range []string{"logs/_deltasync/f", "logs/t/_deltasync/f", "finance/delta/eu/_symlink_format_manifest/f", "finance/delta/eu/t/_symlink_format_manifest/f"} {
+	for _, key := range []string{"logs/_deltasync/f", "logs/t/_deltasync/f", "audit/delta/eu/_symlink_format_manifest/f", "audit/delta/eu/t/_symlink_format_manifest/f"} {
 		if !sync.allows("s3:PutObject", s3+key) || !sync.allows("s3:ListBucket", s3+strings.Split(key, "/")[0]) {
 			t.Errorf("sync may not write %s, or list its bucket", key)
 		}
@@ -239,14 +259,20 @@ func TestOnlyTheNamedAccountsMayForwardEvents(t *testing.T) {
 }
 
 func TestTheLongestListsFitAWSsLimits(t *testing.T) {
-	var folders, roles []string
+	var folders, roleFolders, roles, databases []string
+	for i := range 18 {
+		roleFolders = append(roleFolders, fmt.Sprintf("behind-%010d/folder/abc/de/", i))
+		databases = append(databases, fmt.Sprintf("database_%010d", i))
+	}
 	for i := range 12 {
 		folders = append(folders, fmt.Sprintf("bucket-%010d/folder/abc/de/", i))
 		roles = append(roles, fmt.Sprintf("%s-%041d", financeRole, i))
 	}
 	s := newStack(t, map[string]string{
 		"Bucket": "a-bucket-of-an-ordinary-length", "Prefix": "delta/", "MoreFolders": strings.Join(folders, ","), "AllowedRoles": strings.Join(roles, ","),
-		"ConfigUrl": "s3://ops/c.yaml", "UpkeepSchedule": "rate(1 day)", "Database": "db", "KmsKeyId": keyARN,
+		"ConfigUrl": "s3://ops/c.yaml", "UpkeepSchedule": "rate(1 day)", "KmsKeyId": keyARN,
+		"RoleFolders": strings.Join(roleFolders, ","), "AllowedDatabases": strings.Join(databases, ","),
+		"Catalog": "athena", "OutputLocation": "s3://ops/results/", "DynamoDbTable": "delta_log", "BucketOwnerFullControl": "true",
 	})
 	size := func(resource, property string) int {
 		text, err := json.Marshal(properties[map[string]any](s, resource)[property])
@@ -256,8 +282,29 @@ func TestTheLongestListsFitAWSsLimits(t *testing.T) {
 		return len(text)
 	}
 	policies, pattern := size("PublishPolicy", "PolicyDocument")+size("UpkeepRole", "Policies"), size("CommitRule", "EventPattern")
-	t.Log(policies, pattern, len(s.values["MoreFolders"].Value), len(s.values["AllowedRoles"].Value))
-	if policies > 10_240 || pattern > 2048 {
-		t.Errorf("the upkeep role's policies have %d characters, and the pattern %d", policies, pattern)
+	managed := size("MoreFoldersPolicy", "PolicyDocument")
+	t.Log(policies, managed, pattern)
+	if policies > 10_240 || managed > 6144 || pattern > 2048 {
+		t.Errorf("the upkeep role's policies have %d and %d characters, and the pattern %d", policies, managed, pattern)
 	}
+}
+
+func TestAFolderTooLargeToCheckHidesNoOther(t *testing.T) {
+	bubble(t, func(t *testing.T, r *rig) {
+		for i := range 1000 {
+			r.addTables(t, fmt.Sprintf("large/t%d", i))
+		}
+		r.addTables(t, "small/t")
+		r.env["DELTASYNC_CATALOG"] = "file"
+		r.folders = func(*config.Config) []string { return []string{"s3://lake/large", "s3://lake/small"} }
+		expect(t, "failed", invoke(t, r.Handler, eventtest.Batch(`{"deltasync":"check","all":true}`)))
+		if len(r.sent) != 1 || !strings.Contains(r.output.String(), errCheckTooLong.Error()) {
+			t.Fatalf("it sent %v after %s", r.sent, &r.output)
+		}
+		r.output.Reset()
+		expect(t, "failed", invoke(t, r.Handler, eventtest.Batch(r.sent[0])))
+		if counts := measured(t, r.output.String(), "check"); !slices.Contains(counts, "UnhealthyTables=2") {
+			t.Errorf("the folder and the table that is not published give %v", counts)
+		}
+	})
 }

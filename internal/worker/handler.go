@@ -70,6 +70,7 @@ type Handler struct {
 	folders    func(*config.Config) []string
 	confined   bool
 	checkDelay time.Duration
+	checkSize  int
 	spreading  Spreading
 	oneAlarm   bool
 	log        *slog.Logger
@@ -91,6 +92,7 @@ func New(o Options) *Handler {
 		folders:    o.Folders,
 		confined:   o.Confined,
 		checkDelay: cmp.Or(o.CheckDelay, CheckDelay),
+		checkSize:  checkSize,
 		oneAlarm:   o.OneAlarm,
 		spreading:  o.Spreading,
 		log:        o.Log,

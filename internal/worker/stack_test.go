@@ -235,7 +235,7 @@ func (s *stack) roleOf(name string) (all role) {
 		Policies []policy `yaml:"Policies"`
 	}](s, name).Policies
 	for resource, r := range s.Resources {
-		if r.Type != "AWS::IAM::Policy" || !s.has(resource) {
+		if r.Type != "AWS::IAM::Policy" && r.Type != "AWS::IAM::ManagedPolicy" || !s.has(resource) {
 			continue
 		}
 		if p := properties[policy](s, resource); slices.Contains(p.Roles, name) {

@@ -56,6 +56,16 @@ type Totals struct {
 	Causes    map[Cause]int `json:"causes"`
 }
 
+// Include adds the totals of other tables.
+func (t *Totals) Include(other Totals) {
+	t.Tables += other.Tables
+	t.Healthy += other.Healthy
+	t.Unhealthy += other.Unhealthy
+	for cause, tables := range other.Causes {
+		t.Causes[cause] += tables
+	}
+}
+
 // Report is the outcome of a check.
 type Report struct {
 	// Problems is in order of location.

@@ -12,6 +12,7 @@ import (
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/lake"
 	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/health"
 	"github.com/deltasync/deltasync/internal/units"
 )
 
@@ -63,6 +64,8 @@ type Task struct {
 	// Root and From say where a Sweep that ran out of time goes on.
 	Root string `json:"root,omitempty"`
 	From string `json:"from,omitempty"`
+	// Checked has the totals of the folders before Root, where a Check of all folders goes on.
+	Checked *health.Totals `json:"checked,omitempty"`
 
 	// Since is when the task was first requeued as a fresh message.
 	Since time.Time `json:"since,omitzero"`
