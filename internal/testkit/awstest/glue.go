@@ -16,7 +16,7 @@ type Table struct {
 	DatabaseName      string             `json:",omitempty"`
 	Description       string             `json:",omitempty"`
 	Owner             string             `json:",omitempty"`
-	Retention         int                `json:",omitempty"`
+	Retention         int                // Glue gives it even if it is zero, and Trino relies on that.
 	TableType         string             `json:",omitempty"`
 	Parameters        map[string]string  `json:",omitempty"`
 	PartitionKeys     []Column           `json:",omitzero"` // nil if the request had none
@@ -37,6 +37,9 @@ type StorageDescriptor struct {
 	OutputFormat        string            `json:",omitempty"`
 	SerdeInfo           SerdeInfo         `json:",omitzero"`
 	Parameters          map[string]string `json:",omitempty"`
+	// These are as Table.Retention.
+	NumberOfBuckets        int
+	StoredAsSubDirectories bool
 }
 
 // SerdeInfo names a SerDe.

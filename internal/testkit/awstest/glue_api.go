@@ -201,7 +201,7 @@ func (t *glueTable) page(in *glueInput, size int) (object, error) {
 		t.order = slices.Sorted(maps.Keys(t.partitions))
 	}
 	start, _ := slices.BinarySearch(t.order, string(after))
-	page, columns := []Partition{}, 0
+	page, columns := []namedPartition{}, 0
 	for _, key := range t.order[start:] {
 		if segment != nil && crc32.ChecksumIEEE([]byte(key))%segment.TotalSegments != segment.SegmentNumber {
 			continue
@@ -213,13 +213,23 @@ func (t *glueTable) page(in *glueInput, size int) (object, error) {
 		if in.ExcludeColumnSchema {
 			partition.StorageDescriptor.Columns = nil
 		}
-		page, columns = append(page, partition), columns+len(partition.StorageDescriptor.Columns)
+		page, columns = append(page, t.named(partition)), columns+len(partition.StorageDescriptor.Columns)
 	}
 	return object{"Partitions": page}, nil
 }
 
+// namedPartition is a partition as a reply has it.
+type namedPartition struct {
+	Partition
+	DatabaseName, TableName string
+}
+
+func (t *glueTable) named(p Partition) namedPartition {
+	return namedPartition{p, t.DatabaseName, t.Name}
+}
+
 func (t *glueTable) batchGet(wanted []valueList, size int, fault Fault) (object, error) {
-	found, unprocessed, columns := []Partition{}, []valueList{}, 0
+	found, unprocessed, columns := []namedPartition{}, []valueList{}, 0
 	for i, key := range wanted {
 		if err := checkValues(key.Values); err != nil {
 			return nil, err
@@ -227,7 +237,7 @@ func (t *glueTable) batchGet(wanted []valueList, size int, fault Fault) (object,
 		if fault.entry(i) != "" || len(found) == size || columns > maxReplyColumns {
 			unprocessed = append(unprocessed, key)
 		} else if partition, ok := t.partitions[partitionKey(key.Values)]; ok {
-			found, columns = append(found, partition), columns+len(partition.StorageDescriptor.Columns)
+			found, columns = append(found, t.named(partition)), columns+len(partition.StorageDescriptor.Columns)
 		}
 	}
 	return object{"Partitions": found, "UnprocessedKeys": unprocessed}, nil
