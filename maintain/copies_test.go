@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,6 +18,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/deltasync/deltasync/ddl"
+	"github.com/deltasync/deltasync/internal/table/state"
 	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 	"github.com/deltasync/deltasync/internal/testkit/hookstore"
 	"github.com/deltasync/deltasync/maintain"
@@ -338,6 +340,7 @@ func TestAFullSyncDuringAMergeSparesIt(t *testing.T) {
 func killedMerge(t *testing.T) (*stream, []deltatest.File) {
 	s := newStream(t, plainColumns())
 	files := s.append("a", 4)
+	s.append("0", 1) // Every run compares the first partition, whatever its cursor.
 	s.sync()
 	dead := false
 	_, err := s.tryMerge(hookstore.Store{Store: s.store, Hook: func(r hookstore.Request, send func() error) error {
@@ -387,6 +390,22 @@ func TestWhatAKilledMergeLeaves(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(killedMerge(t)) }) })
 	}
+}
+
+// A run that trusted the cursor would record the new copy as listed, and retire what the manifests still name.
+func TestACursorHoldsOnlyForItsOwnMergedCopies(t *testing.T) {
+	s, _ := killedMerge(t)
+	var cut state.State
+	s.must(json.Unmarshal(s.Get(streamState), &cut))
+	cut.Dirty, cut.Cursor = true, &state.Cursor{Mark: cut.Published.Mark, Saved: time.Now(), Through: "p=z"}
+	body, err := json.Marshal(cut)
+	s.must(err)
+	s.Put(streamState, body)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	_, err = s.syncer().Sync(ctx, streamRoot, s.options)
+	s.must(errors.Join(err, s.checkRows()))
+	s.lists("a", 1, 0)
 }
 
 func (s *stream) vacuum() *maintain.VacuumResult {

@@ -27,14 +27,14 @@ import (
 	"github.com/deltasync/deltasync/sync/plan"
 )
 
-// All four kinds of upkeep run in random order over weeks, die at random requests, and meet a writer's
+// All kinds of upkeep run in random order over weeks, die at random requests, and meet a writer's
 // commits between any two. The table keeps the rows of a model, and each manifest lists rows that one version had.
 func TestSimulatedUpkeep(t *testing.T) {
 	succeeded := map[string]int{}
 	for seed := range uint64(10) {
 		synctest.Test(t, func(t *testing.T) {
 			s := newSimulation(t, seed)
-			for range 30 {
+			for range 36 {
 				s.write()
 				if name, err := s.upkeep(); err == nil {
 					succeeded[name]++
@@ -44,7 +44,7 @@ func TestSimulatedUpkeep(t *testing.T) {
 			}
 		})
 	}
-	for _, name := range []string{"optimize", "checkpoint", "vacuum", "restore"} {
+	for _, name := range []string{"optimize", "merge", "checkpoint", "vacuum", "restore"} {
 		if succeeded[name] < 10 {
 			t.Errorf("too little was done: %v", succeeded)
 		}
@@ -105,9 +105,11 @@ func (s *simulation) upkeep() (name string, err error) {
 		return errKilled
 	}}}
 	ctx := s.t.Context()
-	switch name = []string{"optimize", "optimize", "checkpoint", "vacuum", "restore"}[s.IntN(5)]; name {
+	switch name = []string{"optimize", "optimize", "merge", "checkpoint", "vacuum", "restore"}[s.IntN(6)]; name {
 	case "optimize":
 		_, err = m.Optimize(ctx, simulated, maintain.OptimizeOptions{WritersStopped: true})
+	case "merge":
+		_, err = m.Optimize(ctx, simulated, maintain.OptimizeOptions{Copies: true})
 	case "checkpoint":
 		_, err = m.Checkpoint(ctx, simulated, maintain.CheckpointOptions{CleanLog: true})
 	case "vacuum":
