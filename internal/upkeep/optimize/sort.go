@@ -136,7 +136,7 @@ func (p *sortedBin) read(ctx context.Context, out *parquet.Sorter, mostFiles int
 
 func (p *sortedBin) writeFile(ctx context.Context, out *parquet.Sorter) (*deltalog.Add, error) {
 	var summary *parquet.Summary
-	name := p.merger.to.newPath(&p.bin, p.inputs[0])
+	name := p.to.newPath(&p.bin, p.inputs[0])
 	p.remember(name)
 	err := p.upload(ctx, deltalog.URL(p.Root, name), func(w io.Writer) (err error) {
 		summary, err = out.WriteFile(ctx, w, p.codec, p.target, p.marks)
