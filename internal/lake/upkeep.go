@@ -10,6 +10,7 @@ import (
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/discover"
 	"github.com/deltasync/deltasync/maintain"
+	"github.com/deltasync/deltasync/storage"
 )
 
 // Maintainer is the part of maintain.Maintainer that rules govern.
@@ -57,10 +58,13 @@ func (k Keeper) Vacuum(ctx context.Context, o maintain.VacuumOptions) (*maintain
 }
 
 // Neighbours returns the tables that may be shallow clones of one that is vacuumed: those that
-// a run has found, those that sweeps have met, published or not, and those in any role's catalog.
+// a run has found, those that sweeps have met, published or not, and those in any catalog
+// that the settings name.
 func (l *Lake) Neighbours(found []Table) *maintain.Lake {
 	neighbours := &maintain.Lake{StoreOf: l.StoreOf, Listed: l.swept}
-	for _, c := range l.Rules.RuleCatalogs() {
+	onS3 := func(t Table) bool { return !storage.IsLocal(t.Location) }
+	onlyLocal := len(found) > 0 && !slices.ContainsFunc(found, onS3) // No table on S3 reads a disk.
+	for _, c := range l.Rules.NamedCatalogs(onlyLocal) {
 		open := func(ctx context.Context) (catalog.Catalog, error) { return l.openCatalog(ctx, c) }
 		neighbours.Catalogs = append(neighbours.Catalogs, open)
 	}

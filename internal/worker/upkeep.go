@@ -108,7 +108,8 @@ func (d upkeepDuty) keeper(in *invocation, url string) (lake.Keeper, error) {
 	if t.Err != nil {
 		return lake.Keeper{}, t.Err
 	}
-	return lake.Keeper{Table: t, Maintainer: d.maintainer(url, t.UpkeepAccess()), Neighbours: l.Neighbours(nil)}, nil
+	neighbours := l.Neighbours([]lake.Table{t})
+	return lake.Keeper{Table: t, Maintainer: d.maintainer(url, t.UpkeepAccess()), Neighbours: neighbours}, nil
 }
 
 // tooLarge is a refusal and no failure, since each retry would use up another whole invocation.

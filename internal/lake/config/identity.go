@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/deltasync/deltasync/internal/aws/awsconfig"
+	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync/plan"
 )
 
@@ -174,29 +175,46 @@ func (c *Config) catalogOf(settings layer) Catalog {
 
 // Catalogs returns the CatalogOf all tables that the rules could publish at or below a folder,
 // or anywhere if that is empty. Where there are none, it returns the catalog at the top.
-func (c *Config) Catalogs(folder string) []Catalog {
-	if catalogs := c.catalogsOfRules(folder); len(catalogs) > 0 {
-		return catalogs
-	}
-	return []Catalog{c.catalogOf(c.defaults)}
-}
-
-// RuleCatalogs returns every catalog that a rule publishes in, if any setting gives a role or a region.
-// Otherwise there is only the one that each table has anyway.
-func (c *Config) RuleCatalogs() []Catalog {
-	if !c.NamesIdentity() {
-		return nil
-	}
-	return c.catalogsOfRules("")
-}
-
-func (c *Config) catalogsOfRules(folder string) (catalogs []Catalog) {
+func (c *Config) Catalogs(folder string) (catalogs []Catalog) {
 	for _, r := range c.rules {
 		if r.exclude || folder != "" && !r.reaches(folder) || !c.usesGlue(r) {
 			continue
 		}
 		if catalog := c.catalogOf(r.shared); !slices.Contains(catalogs, catalog) {
 			catalogs = append(catalogs, catalog)
+		}
+	}
+	if len(catalogs) == 0 {
+		return []Catalog{c.catalogOf(c.defaults)}
+	}
+	return catalogs
+}
+
+// NamedCatalogs returns every Glue catalog that a setting, a rule or a target can put a table in. The file's
+// own count even where a flag or a variable overrides them, since the syncs may have run without that.
+//
+// If only local tables matter, or a rule has no others, settings that give no catalog mean the file catalog.
+func (c *Config) NamedCatalogs(onlyLocal bool) (catalogs []Catalog) {
+	add := func(settings layer, local bool) {
+		for _, l := range []layer{c.overrides.over(settings), settings.over(c.overrides)} {
+			job := l.job()
+			onFile := job.Options.Catalog == plan.File || job.Options.Catalog == "" && local
+			catalog := Catalog{job.Access.Catalog, job.Options.CatalogID}
+			if !onFile && !slices.Contains(catalogs, catalog) {
+				catalogs = append(catalogs, catalog)
+			}
+		}
+	}
+	top := c.overrides.over(c.defaults)
+	if top.namesAny(catalogKey, catalogIDKey, roleKey, regionKey, catalogRoleKey, catalogRegionKey) {
+		add(c.defaults, onlyLocal)
+	}
+	for _, r := range c.rules {
+		if r.exclude {
+			continue
+		}
+		for _, target := range r.targets {
+			add(target, onlyLocal || r.base != "" && storage.IsLocal(r.base))
 		}
 	}
 	return catalogs
@@ -214,9 +232,10 @@ func (c *Config) NamesIdentity() bool { return c.namesAny(identityKeys...) }
 func (c *Config) NamesRole() bool { return c.namesAny(roleKey, catalogRoleKey) }
 
 func (c *Config) namesAny(keys ...string) bool {
-	names := func(l layer) bool {
-		return slices.ContainsFunc(keys, func(key string) bool { return l[key] != value{} })
-	}
-	ruleNames := func(r rule) bool { return names(r.shared) }
-	return names(c.overrides) || names(c.defaults) || slices.ContainsFunc(c.rules, ruleNames)
+	ruleNames := func(r rule) bool { return r.shared.namesAny(keys...) }
+	return c.overrides.namesAny(keys...) || c.defaults.namesAny(keys...) || slices.ContainsFunc(c.rules, ruleNames)
+}
+
+func (l layer) namesAny(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return l[key] != value{} })
 }

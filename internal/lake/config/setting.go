@@ -30,12 +30,14 @@ func (s Setting) Variable() string {
 
 // The settings that the code treats apart from the rest.
 const (
-	databaseKey = "database"
-	tableKey    = "table"
-	formatKey   = "format"
-	configKey   = "config"
-	kmsKeyIDKey = "kms-key-id"
-	sseS3Key    = "sse-s3"
+	catalogKey   = "catalog"
+	catalogIDKey = "catalog-id"
+	databaseKey  = "database"
+	tableKey     = "table"
+	formatKey    = "format"
+	configKey    = "config"
+	kmsKeyIDKey  = "kms-key-id"
+	sseS3Key     = "sse-s3"
 )
 
 // Settings lists every setting.
@@ -48,7 +50,7 @@ var Settings = []Setting{
 		j.Options.Table = strings.ToLower(text)
 		return checkTemplate(text)
 	}},
-	{Name: "catalog", set: func(j *Job, text string) error {
+	{Name: catalogKey, set: func(j *Job, text string) error {
 		return choose(&j.Options.Catalog, text, plan.Glue, plan.Athena, plan.File)
 	}},
 	{Name: formatKey, set: func(j *Job, text string) error {
@@ -77,7 +79,7 @@ var Settings = []Setting{
 	{Name: "grace", set: func(j *Job, text string) error {
 		return parseGrace(&j.Options.Grace, text)
 	}},
-	{Name: "catalog-id", set: func(j *Job, text string) error {
+	{Name: catalogIDKey, set: func(j *Job, text string) error {
 		j.Options.CatalogID = text
 		return require(accountID.MatchString(text), "is not an AWS account id; give its 12 digits")
 	}},

@@ -41,7 +41,7 @@ type Search struct {
 	Tables  []string
 	Listed  func(context.Context) ([]string, error)
 	StoreOf func(table string) storage.Store
-	// Catalogs opens those of the lake's other roles and regions. None may be passed over, not even if its
+	// Catalogs opens those that the lake's settings name. None may be passed over, not even if its
 	// role cannot read this table: a clone's writers and readers have credentials of their own.
 	Catalogs []func(context.Context) (catalog.Catalog, error)
 	Cache    *Cache

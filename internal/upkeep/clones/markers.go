@@ -41,20 +41,26 @@ func (s Search) readMarkers(ctx context.Context, entries []*state.Stored) (marke
 	if err != nil {
 		return nil, err
 	}
+	var named []catalog.Catalog
+	for i, open := range s.Catalogs {
+		glue, err := open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		found, err := s.readGlue(ctx, strconv.Itoa(i), glue)
+		if err != nil {
+			return nil, err
+		}
+		all.addAll(found)
+		named = append(named, glue)
+	}
 	onFile := storage.IsLocal(s.Root)
 	for _, e := range entries {
 		if e.Target.Catalog == plan.File || s.OpenCatalog == nil {
 			onFile = true
 			continue
 		}
-		found, err := s.readOwn(ctx, &e.State)
-		if err != nil {
-			return nil, err
-		}
-		all.addAll(found)
-	}
-	for i, open := range s.Catalogs {
-		found, err := s.readGlue(ctx, strconv.Itoa(i), open)
+		found, err := s.readOwn(ctx, &e.State, named)
 		if err != nil {
 			return nil, err
 		}
@@ -68,8 +74,8 @@ func (s Search) readMarkers(ctx context.Context, entries []*state.Stored) (marke
 	return all, err
 }
 
-// readOwn searches the catalog of one of the table's entries, and makes sure that it is that one.
-func (s Search) readOwn(ctx context.Context, e *state.State) (markers, error) {
+// readOwn makes sure of the catalog of one of the table's entries, and searches it unless that is done.
+func (s Search) readOwn(ctx context.Context, e *state.State, searched []catalog.Catalog) (markers, error) {
 	glue, err := s.OpenCatalog(ctx, plan.Target{Catalog: plan.Glue, CatalogID: e.Target.CatalogID})
 	if err == nil {
 		err = s.Caller.CheckCatalog(ctx, e, glue)
@@ -77,19 +83,16 @@ func (s Search) readOwn(ctx context.Context, e *state.State) (markers, error) {
 	if err != nil {
 		return nil, err
 	}
+	if client, ok := glue.(*catalog.Glue); ok && slices.Contains(searched, catalog.Catalog(client)) {
+		return markers{}, nil
+	}
 	key := strings.Join([]string{e.Target.CatalogID, s.Caller.Account, glue.Region()}, "/")
-	return s.readGlue(ctx, key, func(context.Context) (catalog.Catalog, error) { return glue, nil })
+	return s.readGlue(ctx, key, glue)
 }
 
 // readGlue takes a request for each database, and one for each 100 tables, once for each key.
-func (s Search) readGlue(
-	ctx context.Context, key string, open func(context.Context) (catalog.Catalog, error),
-) (markers, error) {
+func (s Search) readGlue(ctx context.Context, key string, glue catalog.Catalog) (markers, error) {
 	return s.Cache.catalogs.get(key, func() (markers, error) {
-		glue, err := open(ctx)
-		if err != nil {
-			return nil, err
-		}
 		databases, err := glue.Databases(ctx)
 		if err != nil {
 			return nil, err
