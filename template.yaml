@@ -48,7 +48,7 @@ Parameters:
   CatalogRegions:
     Type: String
     Default: ""
-    Description: The other regions whose Glue catalog rules use without a role, with commas between them.
+    Description: The other regions whose Glue catalog and Athena rules use without a role, with commas between them.
     AllowedPattern: "([a-z]+(-[a-z]+)+-[0-9]+(,[a-z]+(-[a-z]+)+-[0-9]+)*)?"
     ConstraintDescription: must be like eu-west-1,us-west-2
   Database:
@@ -600,8 +600,13 @@ Resources:
               Effect: Allow
               Action: [athena:StartQueryExecution, athena:GetQueryExecution, athena:StopQueryExecution]
               Resource: !Sub
-                - arn:${AWS::Partition}:athena:${AWS::Region}:${AWS::AccountId}:workgroup/${Name}
+                - arn:${AWS::Partition}:athena:*:${AWS::AccountId}:workgroup/${Name}
                 - Name: !If [HasWorkgroup, !Ref Workgroup, primary]
+              Condition:
+                StringEquals:
+                  aws:RequestedRegion: !Split
+                    - ","
+                    - !If [HasCatalogRegions, !Sub "${AWS::Region},${CatalogRegions}", !Ref AWS::Region]
             - !Ref AWS::NoValue
           - !If
             - UsesAthena

@@ -22,6 +22,9 @@ import (
 	"github.com/deltasync/deltasync/storage"
 )
 
+// minInterval keeps a slip in the unit from making a loop spin.
+const minInterval = 10 * time.Millisecond
+
 // serving is what the flags of serve say, other than settings.
 type serving struct {
 	serve.Options
@@ -105,11 +108,15 @@ func (s *serving) fillIn() (err error) {
 		if !s.flags.Changed(name) {
 			*interval = usual
 		}
+		if 0 < *interval && *interval < minInterval && err == nil {
+			err = usagef("--%s %v would leave no pause; give at least %v, or 0 for never", name, *interval, minInterval)
+		}
 	}
 	fill("interval", &s.Every.Poll, poll)
 	fill("search-interval", &s.Every.Search, search)
 	fill("sweep-interval", &s.Every.Sweep, time.Hour)
 	fill("full-sweep-interval", &s.Every.FullSweep, 7*day)
+	fill("upkeep-interval", &s.Every.Upkeep, 0)
 	return err
 }
 

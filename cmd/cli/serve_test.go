@@ -55,6 +55,7 @@ func TestServeRefusesMistakesAtItsStart(t *testing.T) {
 		"s3://lake --catalog hive":        "--catalog",
 		"s3://lake --table orders":        "every table the one name",
 		"s3://lake --interval soon":       "--interval",
+		"s3://lake --sweep-interval 1ns":  "give at least 10ms",
 		"s3://lake --queue commits":       "not a queue's URL",
 		"s3://lake --listen 9090":         "write it like :9090",
 		"glue:sales.orders":               "give the table's location",
@@ -91,5 +92,22 @@ func TestUpkeepReachesATableByItsOwnRule(t *testing.T) {
 	check(t, p.Start())
 	if p.expectExit(t, exitDone); len(server.Writes()) == 0 {
 		t.Error("it wrote no checkpoint")
+	}
+}
+
+func TestUnpublishOfTheLastEntryLeavesNothingOfServe(t *testing.T) {
+	const own = "s3://home/orders/_deltasync/"
+	a := newAccounts(t, "s3://home/orders")
+	a.run(exitDone, "sync s3://home/orders")
+	a.run(exitDone, "sync s3://home/orders --version 2 --table pin")
+	a.S3.Put(own+"upkeep.json", []byte(`{"format":1}`))
+	a.S3.Put(own+"full-sweep.json", []byte(`{"format":1}`))
+	a.run(exitDone, "unpublish s3://home/orders --table pin")
+	a.run(exitDone, "unpublish s3://home/orders --dry-run")
+	if _, kept := a.S3.Get(own + "upkeep.json"); !kept {
+		t.Error("a table that is still published lost its record")
+	}
+	if a.run(exitDone, "unpublish s3://home/orders"); len(a.S3.URLs(own)) > 0 {
+		t.Errorf("it left %v", a.S3.URLs(own))
 	}
 }

@@ -7,12 +7,24 @@ import (
 	"time"
 
 	"github.com/deltasync/deltasync/internal/lake/config"
+	"github.com/deltasync/deltasync/internal/lake/rota"
 	"github.com/deltasync/deltasync/internal/panics"
 	"github.com/deltasync/deltasync/maintain"
 )
 
 // MaxStepAge ends a step that always finds more to do, so that the steps after it get their turn.
 const MaxStepAge = 8 * time.Hour
+
+// UpkeepRota says when a table's upkeep is due.
+func (l *Lake) UpkeepRota(table string, every time.Duration) rota.Rota {
+	return rota.Rota{Chore: rota.Upkeep, Store: l.StoreOf(table), Root: table, IsTable: true, Every: every}
+}
+
+// FullSweepRota says when a full sweep is due of a folder with some tables.
+func (l *Lake) FullSweepRota(folder string, tables []string, every time.Duration) rota.Rota {
+	isTable := slices.Contains(tables, folder)
+	return rota.Rota{Chore: rota.FullSweep, Store: l.storeOfFolder(folder), Root: folder, IsTable: isTable, Every: every}
+}
 
 // Stage is how far a table's scheduled upkeep has come. The zero value is its start.
 type Stage struct {
@@ -33,6 +45,19 @@ func (t Table) Resume(from Stage) (_ Stage, left bool) {
 		return from, true
 	}
 	return Stage{t.Upkeep.Steps[i], time.Now().UTC()}, true
+}
+
+// AfterBreak returns the stage at which an upkeep goes on that was cut short. However often that happens,
+// a step does not keep those after it waiting for more than MaxStepAge.
+func (t Table) AfterBreak(from Stage) Stage {
+	at, left := t.Resume(from)
+	if !left || from.Step == "" {
+		return Stage{}
+	}
+	if next, left := t.After(at, Unfinished); left {
+		return next
+	}
+	return at
 }
 
 // After returns the stage that follows a piece of upkeep, if any. A piece that failed or found the table

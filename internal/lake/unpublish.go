@@ -8,7 +8,11 @@ import (
 	"github.com/deltasync/deltasync/ddl"
 	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/glue"
+	"github.com/deltasync/deltasync/internal/lake/rota"
 	"github.com/deltasync/deltasync/internal/table/entry"
+	"github.com/deltasync/deltasync/internal/table/resolve"
+	"github.com/deltasync/deltasync/internal/table/state"
+	"github.com/deltasync/deltasync/storage"
 	"github.com/deltasync/deltasync/sync"
 	"github.com/deltasync/deltasync/sync/plan"
 )
@@ -37,7 +41,21 @@ func (u *Unpublisher) Unpublish(ctx context.Context, url string, job config.Job)
 		warnings := forgotten(ctx, glue.Through(syncer), url, in)
 		planned.Warnings = append(planned.Warnings, warnings...)
 	}
+	if err == nil && !job.Options.DryRun {
+		if err := forgetChores(ctx, syncer.Store, url); err != nil {
+			planned.Warnings = append(planned.Warnings, "the records of deltasync serve may be left: "+err.Error())
+		}
+	}
 	return planned, err
+}
+
+// forgetChores removes what serve has recorded with a table, once its last entry has gone.
+func forgetChores(ctx context.Context, store storage.Store, url string) error {
+	entries, err := resolve.Table{Store: store, Root: url}.All(ctx)
+	if err != nil || slices.ContainsFunc(entries, func(e *state.Stored) bool { return e.ETag != "" }) {
+		return err
+	}
+	return rota.Forget(ctx, store, url)
 }
 
 // FoundNothing reports whether an unpublish had nothing to remove.

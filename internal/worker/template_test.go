@@ -161,6 +161,18 @@ func TestRoleAllowsWhatTheCodeDoes(t *testing.T) {
 		"glue:GetPartition", "glue:CreatePartition", "glue:UpdatePartition", "glue:DeletePartition", "logs:CreateLogStream", "logs:PutLogEvents")
 }
 
+func TestAthenaIsGrantedInTheCatalogRegions(t *testing.T) {
+	s := newStack(t, map[string]string{"Bucket": "lake", "Catalog": "athena", "CatalogRegions": "eu-west-1", "UpkeepSchedule": "rate(1 day)"})
+	for region, want := range map[string]bool{awstest.Region: true, "eu-west-1": true, "ap-south-1": false} {
+		workgroup := "arn:aws:athena:" + region + ":" + awstest.Account + ":workgroup/primary"
+		for _, role := range []role{s.role(), s.roleOf("UpkeepFunction")} {
+			if role.allows("athena:StartQueryExecution", workgroup) != want {
+				t.Errorf("Athena in %s is allowed: %v", region, !want)
+			}
+		}
+	}
+}
+
 func TestRoleDeniesTheRest(t *testing.T) {
 	role := newStack(t, map[string]string{"Bucket": "lake", "Prefix": "a/", "Database": "db", "BucketOwnerFullControl": "true", "UpkeepSchedule": "rate(1 day)"}).role()
 	for _, key := range append(fixtureKeys(t, "a/"), "a/t/_deltasync", "a/t/x_deltasync/f", "a/t/p=_symlink_format_manifest/f", "b/t/_deltasync/state.json") {

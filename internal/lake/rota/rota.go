@@ -1,7 +1,7 @@
-// Package rota records with each table when it last had its upkeep, and who is doing that now. So a restart
-// neither repeats nor puts off upkeep, and several processes share a lake's.
+// Package rota records when a chore was last done, who is doing it now, and how far that has come. So a restart
+// neither repeats nor puts off a chore, and several processes share a lake's.
 //
-// It only saves work. Upkeep is safe beside other upkeep, and without the record a table is due at once.
+// It only saves work. A chore is safe beside its like, and without the record it is due at once.
 package rota
 
 import (
@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/deltasync/deltasync/internal/layout"
@@ -20,71 +21,111 @@ import (
 
 const (
 	format = 1
-	// term is how long a process that was killed keeps others from its table.
+	// term is how long a process that was killed keeps others from its chore.
 	term = time.Minute
 	// putTimeout also bounds the one write that outlives a cancelled context.
 	putTimeout = 5 * time.Second
 )
 
-// record is the content of upkeep.json.
+// Chore names a record.
+type Chore string
+
+// Upkeep is a table's chore, and FullSweep a served folder's.
+const (
+	Upkeep    Chore = "upkeep"
+	FullSweep Chore = "full-sweep"
+)
+
+func (c Chore) url(root string) string { return root + "/" + layout.Own + "/" + string(c) + ".json" }
+
+// Stage is how far a chore has come. The zero value is its start.
+type Stage struct {
+	Step  string    `json:"step,omitempty"`
+	Began time.Time `json:"began,omitzero"`
+}
+
+// record is the content of a chore's file.
 type record struct {
 	Format int `json:"format"`
-	// Last is when the last upkeep that came to its end began.
-	Last    time.Time `json:"last,omitzero"`
+	// Last is when the last turn that came to its end began.
+	Last time.Time `json:"last,omitzero"`
+	Stage
 	Holder  string    `json:"holder,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
 }
 
-// Rota is one table's.
+// Rota is that of one chore in one folder.
 type Rota struct {
+	Chore Chore
 	Store storage.Store
-	Table string
-	Every time.Duration
+	Root  string
+	// IsTable says that nothing is to be written unless the folder still has a Delta table.
+	IsTable bool
+	Every   time.Duration
 }
 
-// shift is one try at a table's upkeep.
+// Turn is one try at a chore.
+type Turn struct {
+	// First says that the chore has never come to its end, and From where the turn before left it.
+	First bool
+	From  Stage
+
+	reached atomic.Pointer[Stage]
+}
+
+// Reach says where the next turn goes on, if this one is cut short.
+func (t *Turn) Reach(stage Stage) { t.reached.Store(&stage) }
+
+// shift holds the record for a turn.
 type shift struct {
 	Rota
-	id string
+	turn *Turn
+	id   string
 	// seen is the record as last read or written, and etag is empty if there is none.
 	seen record
 	etag string
 }
 
-// IfDue does a table's upkeep, unless that is recent or under way, and returns when to ask again.
-// The upkeep reports whether it came to its end. If not, it stays due.
-func (r Rota) IfDue(ctx context.Context, upkeep func(context.Context) (ended bool)) (next time.Time, _ error) {
+// Work does a chore, and reports whether that came to its end. If not, it stays due.
+type Work func(context.Context, *Turn) (ended bool)
+
+// IfDue does the chore, unless that is recent or under way, and returns when to ask again.
+func (r Rota) IfDue(ctx context.Context, work Work) (next time.Time, _ error) {
 	s := &shift{Rota: r, id: rand.Text()}
 	if err := s.read(ctx); err != nil {
 		return next, err
 	}
 	began := time.Now().UTC()
-	// A time far ahead comes from a wrong clock, and must not stop upkeep until then.
+	// A time far ahead comes from a wrong clock, and must not stop the chore until then.
 	switch {
 	case began.Sub(s.seen.Last).Abs() < r.Every:
 		return s.seen.Last.Add(r.Every), nil
 	case s.seen.Expires.After(began) && s.seen.Expires.Before(began.Add(2*term)):
 		return began, nil
 	}
-	if gone, err := source.Gone(ctx, r.Store, r.Table); gone || err != nil {
-		return began.Add(r.Every), err
+	if r.IsTable {
+		if gone, err := source.Gone(ctx, r.Store, r.Root); gone || err != nil {
+			return began.Add(r.Every), err
+		}
 	}
+	s.turn = &Turn{First: s.seen.Last.IsZero(), From: s.seen.Stage}
+	s.turn.Reach(s.turn.From)
 	err := s.hold(ctx)
 	if err == nil {
-		last := s.seen.Last
-		if s.holding(ctx, upkeep) {
-			last = began
+		left := record{Last: began}
+		if !s.holding(ctx, work) {
+			left = s.unfinished()
 		}
-		next, err = last.Add(r.Every), s.put(ctx, record{Last: last})
+		next, err = left.Last.Add(r.Every), s.put(ctx, left)
 	}
 	if errors.Is(err, storage.ErrConflict) {
-		return began, nil // Another process has the table.
+		return began, nil // Another process has the turn.
 	}
 	return next, err
 }
 
-// holding renews the hold while the upkeep runs, and stops that if another process has taken over.
-func (s *shift) holding(ctx context.Context, upkeep func(context.Context) bool) bool {
+// holding renews the hold while the work runs, and stops that if another process has taken over.
+func (s *shift) holding(ctx context.Context, work Work) bool {
 	var renewing sync.WaitGroup
 	defer renewing.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -100,14 +141,18 @@ func (s *shift) holding(ctx context.Context, upkeep func(context.Context) bool) 
 			}
 		}
 	})
-	return upkeep(ctx)
+	return work(ctx, s.turn)
 }
+
+func (s *shift) unfinished() record { return record{Last: s.seen.Last, Stage: *s.turn.reached.Load()} }
 
 func (s *shift) hold(ctx context.Context) error {
-	return s.put(ctx, record{Last: s.seen.Last, Holder: s.id, Expires: time.Now().Add(term).UTC()})
+	held := s.unfinished()
+	held.Holder, held.Expires = s.id, time.Now().Add(term).UTC()
+	return s.put(ctx, held)
 }
 
-func (s *shift) url() string { return s.Table + "/" + layout.Own + "/upkeep.json" }
+func (s *shift) url() string { return s.Chore.url(s.Root) }
 
 func (s *shift) read(ctx context.Context) error {
 	data, object, err := storage.ReadAll(ctx, s.Store, s.url())
@@ -149,4 +194,21 @@ func (s *shift) put(ctx context.Context, next record) error {
 		}
 		s.etag = found.etag
 	}
+}
+
+// Forget deletes a folder's records.
+func Forget(ctx context.Context, store storage.Store, root string) error {
+	var records []storage.Info
+	for object, err := range store.List(ctx, storage.Query{Prefix: root + "/" + layout.Own + "/", Shallow: true}) {
+		if err != nil {
+			return err
+		}
+		if object.URL == Upkeep.url(root) || object.URL == FullSweep.url(root) {
+			records = append(records, storage.Info{URL: object.URL})
+		}
+	}
+	if len(records) == 0 {
+		return nil
+	}
+	return store.Delete(ctx, records)
 }

@@ -27,7 +27,7 @@ type table struct {
 
 func bubble(t *testing.T, test func(table)) {
 	synctest.Test(t, func(t *testing.T) {
-		it := table{t, rota.Rota{Store: memstore.New(), Table: "s3://lake/t", Every: day}}
+		it := table{t, rota.Rota{Chore: rota.Upkeep, Store: memstore.New(), Root: "s3://lake/t", IsTable: true, Every: day}}
 		it.put(commit, "{}")
 		test(it)
 	})
@@ -41,7 +41,7 @@ func (t table) put(url, text string) {
 
 // runs offers an upkeep that takes an hour, and reports whether that was due.
 func (t table) runs(ends bool) (ran bool) {
-	_, err := t.IfDue(t.Context(), func(context.Context) bool {
+	_, err := t.IfDue(t.Context(), func(context.Context, *rota.Turn) bool {
 		ran = true
 		time.Sleep(time.Hour)
 		return ends
@@ -103,7 +103,7 @@ func TestHoldOfAKilledProcessRunsOut(t *testing.T) {
 func TestUpkeepStopsIfAnotherProcessHasTakenOver(t *testing.T) {
 	bubble(t, func(t table) {
 		const theirs = `{"format":1,"holder":"x"}`
-		_, err := t.IfDue(t.Context(), func(ctx context.Context) bool {
+		_, err := t.IfDue(t.Context(), func(ctx context.Context, _ *rota.Turn) bool {
 			t.put(record, theirs)
 			<-ctx.Done()
 			return false
@@ -132,12 +132,36 @@ func TestOddRecords(t *testing.T) {
 
 func TestNothingIsWrittenWhereATableHasGone(t *testing.T) {
 	bubble(t, func(t table) {
-		t.Table = "s3://lake/gone"
+		t.Root = "s3://lake/gone"
 		if t.runs(true) {
 			t.Error("it ran")
 		}
-		for object := range t.Store.List(t.Context(), storage.Query{Prefix: t.Table}) {
+		for object := range t.Store.List(t.Context(), storage.Query{Prefix: t.Root}) {
 			t.Errorf("it wrote %s", object.URL)
+		}
+	})
+}
+
+func TestATurnGoesOnWhereAKilledOneWas(t *testing.T) {
+	bubble(t, func(t table) {
+		var killed []byte
+		_, _ = t.IfDue(t.Context(), func(_ context.Context, turn *rota.Turn) bool {
+			turn.Reach(rota.Stage{Step: "vacuum"})
+			time.Sleep(20 * time.Second)
+			killed, _, _ = storage.ReadAll(t.Context(), t.Store, record)
+			return true
+		})
+		t.put(record, string(killed))
+		var from []string
+		for range 2 {
+			time.Sleep(day)
+			_, _ = t.IfDue(t.Context(), func(_ context.Context, turn *rota.Turn) bool {
+				from = append(from, turn.From.Step)
+				return true
+			})
+		}
+		if strings.Join(from, ",") != "vacuum," {
+			t.Errorf("the next turns began at %q", from)
 		}
 	})
 }

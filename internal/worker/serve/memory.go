@@ -154,6 +154,20 @@ func (q *memory) finish(m event.Message) (givenUp bool) {
 	return false
 }
 
+// has reports whether some letter, waiting or at work, is of a kind.
+func (q *memory) has(isOfKind func(*letter) bool) bool {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	for _, letters := range []map[string]*letter{q.waiting, q.taken} {
+		for _, l := range letters {
+			if isOfKind(l) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (q *memory) empty() bool {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()

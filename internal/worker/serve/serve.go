@@ -1,7 +1,7 @@
 // Package serve does in one process what the stack's schedules, queues and two functions do.
 //
 // Package worker does every task. The loops here only find work: survey.go searches for tables and starts sweeps,
-// poll.go looks for commits, sqs.go takes events, and upkeep.go gives tables their turns.
+// poll.go looks for commits, sqs.go takes events, and chore.go gives upkeep and full sweeps their turns.
 package serve
 
 import (
@@ -113,7 +113,8 @@ func newServer(workCtx context.Context, o Options) *server {
 		surveyed: make(chan struct{}),
 		workCtx:  workCtx,
 	}
-	s.syncMeter = s.registry.Meter("sync", metrics.Failures(false), metrics.Refusals(false))
+	s.syncMeter = s.registry.Meter("sync", metrics.Failures(false), metrics.Refusals(false),
+		metrics.Event, metrics.MissedEvent)
 	s.upkeepMeter = s.registry.Meter("upkeep", metrics.Failures(false), metrics.Refusals(false),
 		metrics.FilesCompacted(0), metrics.BytesFreed(0))
 	s.syncs = s.syncHandler(s.sweeps)
@@ -131,7 +132,10 @@ func (s *server) start(ctx context.Context) {
 		s.running.Go(func() { s.readQueue(ctx) })
 	}
 	if s.Every.Upkeep > 0 {
-		s.running.Go(func() { s.keepUp(ctx) })
+		s.running.Go(func() { s.giveTurns(ctx, s.upkeep()) })
+	}
+	if s.Every.FullSweep > 0 {
+		s.running.Go(func() { s.giveTurns(ctx, s.fullSweep()) })
 	}
 }
 

@@ -17,26 +17,25 @@ import (
 type view struct {
 	*lake.Lake
 	tables []lake.Table
+	// byFolder has the URLs of each folder's tables.
+	byFolder map[string][]string
 }
 
 // surveyor is what the survey remembers from one pass to the next.
 type surveyor struct {
 	*server
 	// last is the rules of the last pass.
-	last                           *config.Config
-	searchAt, sweepAt, fullSweepAt time.Time
-	// found has the URLs of each folder's tables.
+	last              *config.Config
+	searchAt, sweepAt time.Time
+	// found is the next view's byFolder.
 	found map[string][]string
 }
 
 // survey reads the rules, searches for tables and starts sweeps, each when it is due.
-// All of them are due at the start and after an edit of the rules, but for a full sweep.
+// All of them are due at the start and after an edit of the rules.
 func (s *server) survey(ctx context.Context) {
-	v := &surveyor{server: s, fullSweepAt: nextMultiple(s.Every.FullSweep)}
-	pause := s.rules.MaxAge
-	for _, interval := range []time.Duration{s.Every.Search, s.Every.Sweep, s.Every.FullSweep} {
-		pause = shortest(pause, interval)
-	}
+	v := &surveyor{server: s}
+	pause := shortest(shortest(s.rules.MaxAge, s.Every.Search), s.Every.Sweep)
 	for {
 		s.pulse.expect("survey", worker.MaxInvocation)
 		// The handler has reported any error.
@@ -49,11 +48,6 @@ func (s *server) survey(ctx context.Context) {
 	}
 }
 
-// nextMultiple goes by the calendar, so that restarts neither bring a long interval's work forward nor put it off.
-func nextMultiple(interval time.Duration) time.Time {
-	return time.Now().Truncate(interval).Add(interval)
-}
-
 func (v *surveyor) pass(ctx context.Context, l *lake.Lake) {
 	now := time.Now()
 	if v.last == nil || v.last.Digest() != l.Rules.Digest() {
@@ -64,8 +58,7 @@ func (v *surveyor) pass(ctx context.Context, l *lake.Lake) {
 	}
 	search := !now.Before(v.searchAt)
 	sweep := v.Every.Sweep > 0 && !now.Before(v.sweepAt)
-	full := v.Every.FullSweep > 0 && !now.Before(v.fullSweepAt)
-	if !search && !sweep && !full {
+	if !search && !sweep {
 		return
 	}
 	if search {
@@ -74,17 +67,13 @@ func (v *surveyor) pass(ctx context.Context, l *lake.Lake) {
 	v.findTables(ctx, l, search)
 	if sweep {
 		v.sweepAt = now.Add(v.Every.Sweep)
-		v.sweepAll(event.Task{Kind: event.Sweep, ThenCheck: true})
-	}
-	if full {
-		v.fullSweepAt = nextMultiple(v.Every.FullSweep)
-		v.sweepAll(event.Task{Kind: event.Sweep, Full: true})
+		v.sweepAll()
 	}
 }
 
-func (v *surveyor) sweepAll(task event.Task) {
+func (v *surveyor) sweepAll() {
 	for folder, urls := range v.found {
-		task.URL, task.SearchEvery = folder, 0
+		task := event.Task{Kind: event.Sweep, URL: folder, ThenCheck: true}
 		if len(urls) > 0 {
 			task.SearchEvery = event.Duration(v.listAge())
 		}
@@ -93,11 +82,11 @@ func (v *surveyor) sweepAll(task event.Task) {
 }
 
 // listAge is how old a list of tables may be. The survey's own searches keep it younger.
-func (v *surveyor) listAge() time.Duration { return 2 * v.searchEvery() }
+func (s *server) listAge() time.Duration { return 2 * s.searchEvery() }
 
-func (v *surveyor) searchEvery() time.Duration {
+func (s *server) searchEvery() time.Duration {
 	const never = 100 * 365 * 24 * time.Hour
-	return shortest(never, v.Every.Search)
+	return shortest(never, s.Every.Search)
 }
 
 // findTables renews the view. Without a search it goes by the folders' lists, which events add to.
@@ -124,7 +113,7 @@ func (v *surveyor) findTables(ctx context.Context, l *lake.Lake, search bool) {
 	for folder := range before {
 		v.registry.Forget(folder)
 	}
-	next := &view{Lake: l}
+	next := &view{Lake: l, byFolder: maps.Clone(v.found)}
 	for _, url := range slices.Sorted(maps.Keys(all)) {
 		next.tables = append(next.tables, lake.At(url))
 	}

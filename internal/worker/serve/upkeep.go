@@ -2,46 +2,22 @@ package serve
 
 import (
 	"context"
-	"log/slog"
-	"time"
 
 	"github.com/deltasync/deltasync/internal/lake"
+	"github.com/deltasync/deltasync/internal/lake/config"
 	"github.com/deltasync/deltasync/internal/lake/rota"
 	"github.com/deltasync/deltasync/internal/worker/event"
 )
 
-// retryUpkeep is when a table is tried again whose upkeep was given up, unless the interval is shorter.
-const retryUpkeep = time.Hour
-
-// keepUp gives each table whose rule asks for upkeep its turn, when its rota says that one is due.
-func (s *server) keepUp(ctx context.Context) {
-	if !s.awaitSurvey(ctx) {
-		return
+// upkeep is the chore of each table whose rule asks for it.
+func (s *server) upkeep() chore {
+	return chore{
+		name: "upkeep", every: s.Every.Upkeep, pool: s.upkeeps, reporter: s.upkeepHandler(nil),
+		places: wantingUpkeep,
+		paused: s.rules.Broken,
+		rota:   func(v *view, t lake.Table) rota.Rota { return v.UpkeepRota(t.Location, s.Every.Upkeep) },
+		do:     s.runSteps,
 	}
-	reporter := s.upkeepHandler(nil)
-	// A table's memory is the time before which there is no need to ask its rota.
-	follower := lake.Follower[error, time.Time]{
-		Pool: s.upkeeps,
-		Report: func(attempt lake.Attempt[error], _ *time.Time) {
-			location := slog.String("location", attempt.Table.Location)
-			if attempt.Err != nil {
-				reporter.Failure(ctx, "panic", attempt.Err, location)
-			} else if attempt.Result != nil {
-				reporter.Failure(ctx, "upkeep record", attempt.Result, location)
-			}
-		},
-	}
-	pause := min(s.Every.Upkeep/4+time.Millisecond, time.Minute)
-	follower.Follow(ctx, pause, func() {
-		s.pulse.expect("upkeep", pause)
-		v := s.view.Load()
-		follower.Round(ctx, wantingUpkeep(v), func(ctx context.Context, t lake.Table, next *time.Time) error {
-			if time.Now().Before(*next) || s.rules.Broken() {
-				return nil
-			}
-			return s.offerTurn(ctx, v, t.Location, next)
-		})
-	})
 }
 
 // wantingUpkeep leaves out a table whose rule has a mistake, which its syncs report.
@@ -54,35 +30,28 @@ func wantingUpkeep(v *view) (tables []lake.Table) {
 	return tables
 }
 
-func (s *server) offerTurn(ctx context.Context, v *view, url string, next *time.Time) error {
-	givenUp := false
-	r := rota.Rota{Store: v.StoreOf(url), Table: url, Every: s.Every.Upkeep}
-	due, err := r.IfDue(ctx, func(ctx context.Context) bool {
-		givenUp = !s.runSteps(ctx, url)
-		return !givenUp
-	})
-	*next = due
-	if err != nil || givenUp {
-		*next = time.Now().Add(min(s.Every.Upkeep, retryUpkeep))
-	}
-	return err
-}
-
 // runSteps does one table's upkeep, and reports whether that came to its end.
 // Each piece queues the next, so the upkeep has ended when a queue of its own is empty.
-func (s *server) runSteps(ctx context.Context, url string) bool {
+func (s *server) runSteps(ctx context.Context, t lake.Table, turn *rota.Turn) bool {
 	q := newMemory()
 	h := s.upkeepHandler(q)
-	q.add(event.Task{Kind: event.Upkeep, URL: url}, 0)
+	from := t.AfterBreak(lake.Stage{Step: config.Step(turn.From.Step), Began: turn.From.Began})
+	q.add(event.Task{Kind: event.Upkeep, URL: t.Location, Step: from.Step, Began: from.Began}, 0)
 	for !q.empty() {
 		m, ok := q.take()
 		if !ok {
 			s.upkeeps.Aside(func() { m, ok = q.receive(ctx) }) // Other tables pass one that waits for a retry.
 		}
-		if !ok || ctx.Err() != nil {
+		if !ok {
+			return false
+		}
+		at, _ := t.Resume(lake.Stage{Step: m.Tasks[0].Step, Began: m.Tasks[0].Began})
+		turn.Reach(rota.Stage{Step: string(at.Step), Began: at.Began})
+		if ctx.Err() != nil {
 			return false
 		}
 		if givenUp := q.deliver(ctx, h, s.room, m); givenUp {
+			turn.Reach(rota.Stage{}) // A step that keeps failing must not hold up those before it.
 			return false
 		}
 	}

@@ -44,11 +44,14 @@ func (r *Registry) Handler() http.Handler {
 	return promhttp.HandlerFor(r.registry, promhttp.HandlerOpts{})
 }
 
-// Meter returns the meter of one kind of work. The metrics start as given, since
+// Meter returns the meter of one kind of work. The counters that are given start at zero, since
 // Prometheus sees no increase in a counter that first appears at one.
 func (r *Registry) Meter(work string, start ...metrics.Metric) metrics.Meter {
 	m := meter{r, work}
-	m.Add(start...)
+	for _, metric := range start {
+		metric.Value = 0
+		m.Add(metric)
+	}
 	return m
 }
 
