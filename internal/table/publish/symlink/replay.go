@@ -166,6 +166,21 @@ func (a alone) has(f deltalog.File) bool {
 	return ok && live.Size == f.Size
 }
 
+// liveTwice returns a path that it has under two IDs, or "".
+func (a alone) liveTwice() string {
+	withVector := map[string]bool{}
+	for _, f := range a {
+		if f.DeletionVector == nil {
+			continue
+		}
+		if _, without := a[f.Path]; without || withVector[f.Path] {
+			return f.Path
+		}
+		withVector[f.Path] = true
+	}
+	return ""
+}
+
 // settleMerged keeps each touched copy whose sources are all as they were, and else lists those that are left.
 func (p *touched) settleMerged(set *copies.Set, files alone) {
 	for _, m := range p.merged {
@@ -237,6 +252,9 @@ func (p *touched) replay(set *copies.Set) error {
 		}
 		added[id] = change.File
 		delete(removed, change.Path)
+	}
+	if path := added.liveTwice(); path != "" {
+		return source.NeedFull("%s is live under two deletion vectors", path)
 	}
 	p.settleMerged(set, added)
 	p.fileSet = filesOf(slices.Collect(maps.Values(added)))
