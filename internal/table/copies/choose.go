@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/deltasync/deltasync/deltalog"
 	"github.com/deltasync/deltasync/internal/table/judge"
@@ -115,23 +116,21 @@ func (s *Set) eligible(ctx context.Context, c Choice) (names []string, _ error) 
 func (s *Set) readCandidates(
 	ctx context.Context, names []string, check bool,
 ) (byPartition map[string][]*candidate, warnings []string, _ error) {
-	workers := int64(pace.Workers(s.folder.Entry.Root))
-	for _, name := range names {
-		workers = min(workers, 1+maxRecordBytesInFlight/(1+s.sizes[recordOf(name)]))
-	}
+	room := semaphore.NewWeighted(maxRecordBytesInFlight)
 	candidates, problems := make([]*candidate, len(names)), make([]string, len(names))
 	readOne := func(i int) error {
-		m, err := s.folder.ReadMerged(ctx, names[i])
-		if err != nil || m == nil || !s.version.Copier.Fits(m.Shape) {
+		c, err := s.readCandidate(ctx, names[i], room)
+		if c == nil {
 			return err
 		}
-		problems[i], err = s.findDamage(ctx, m, check)
+		problems[i], err = s.findDamage(ctx, c.Merged, check)
 		if problems[i] == "" {
-			candidates[i] = newCandidate(m)
+			candidates[i] = c
 		}
 		return err
 	}
-	_, err := s.folder.Pace.NoDeadline().Each(ctx, "reading merged copies", len(names), int(workers), readOne)
+	workers := pace.Workers(s.folder.Entry.Root)
+	_, err := s.folder.Pace.NoDeadline().Each(ctx, "reading merged copies", len(names), workers, readOne)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -145,6 +144,20 @@ func (s *Set) readCandidates(
 		}
 	}
 	return byPartition, warnings, nil
+}
+
+// readCandidate returns nil for a copy that has no record, or does not fit the schema.
+func (s *Set) readCandidate(ctx context.Context, name string, room *semaphore.Weighted) (*candidate, error) {
+	bytes := min(s.sizes[recordOf(name)], maxRecordBytesInFlight)
+	if err := room.Acquire(ctx, bytes); err != nil {
+		return nil, err
+	}
+	defer room.Release(bytes)
+	m, err := s.folder.ReadMerged(ctx, name)
+	if m == nil || !s.version.Copier.Fits(m.Shape) {
+		return nil, err
+	}
+	return newCandidate(m), nil
 }
 
 // findDamage says what is wrong with a part, if anything. Without check it goes by the listing.

@@ -54,6 +54,8 @@ type Set struct {
 	// merged has the chosen merged copies by partition, and covered has their sources.
 	merged  map[string][]*Merged
 	covered map[fileID]cover
+	// reusable has the copies that those sources may still have. A commit can dissolve thousands, so it is found once.
+	reusable map[string][]string
 	// filters has the partitions whose merged copies the run has met.
 	filters Filters
 }

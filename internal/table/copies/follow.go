@@ -52,7 +52,10 @@ func (s *Set) Touched(ctx context.Context, partition string, names []string, pat
 
 // Dissolve has those sources of a merged copy that are still live listed alone, each through a copy if it needs one.
 func (s *Set) Dissolve(m *Merged, isLive func(deltalog.File) bool) {
-	usable := s.usable()
+	if s.reusable == nil {
+		s.reusable = s.usable()
+	}
+	usable := s.reusable
 	for order, source := range m.Sources {
 		f := source.File()
 		s.covered[idOf(f)] = cover{m, source.Misread}
