@@ -102,9 +102,14 @@ func (c *copyRun) merge(ctx context.Context, planned *optimize.CopyPlan) (*optim
 			return nil, err
 		}
 	}
-	ctx, cancel := context.WithDeadline(ctx, until)
+	merging, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
-	return planned.Run(ctx)
+	done, err := planned.Run(merging)
+	if err != nil && !isUnderway(err) && !c.isShare() {
+		// One partition that always fails must not keep the others' copies from serving. Its error matters more.
+		_, _ = c.entry.List(ctx, false)
+	}
+	return done, err
 }
 
 // list also runs if this call has merged nothing, since an earlier one may have died before it could.

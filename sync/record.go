@@ -48,8 +48,8 @@ func (r *run) next(o Options, work *planner.Work, done publish.Outcome) state.St
 	next.Refused = work.Verdict
 	next.Retired = work.Copies.Retired(now)
 	next.Windows = probe.Follow(next.Windows, now, append(done.Folders, work.Copies.Folder())...)
-	if work.Compared && next.Merged.IsOver(work.Started) {
-		next.Merged = &state.Merged{Filters: next.Merged.Filters}
+	if work.Compared {
+		next.Merged = next.Merged.MetAt(work.Started)
 	}
 	next.Merged = work.Copies.Merged(next.Merged)
 	next.Cursor, next.Failure = nil, nil

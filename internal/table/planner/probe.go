@@ -42,7 +42,7 @@ func (p *Planner) probeIfDue(
 	if s.Checks < state.Checks {
 		return &source.NeedsFull{Reason: "this release checks more than the one that last synced", Routine: true}
 	}
-	if s.Merged.IsOver(w.Started) {
+	if s.Merged.IsDue(w.Started) {
 		return &source.NeedsFull{Reason: "a merge may have left copies that nothing lists", Routine: true}
 	}
 	if s.Refused != nil {

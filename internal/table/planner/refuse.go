@@ -35,7 +35,7 @@ func (p *Planner) refuse(
 	if published && !notOurs && p.Lister != nil { // Engines that read the log themselves cannot be held back.
 		w.Imposed = r.Policy.OnRefusal
 	}
-	unsure := s.Dirty || r.Full || s.Published == nil || w.Found != nil || s.Merged.IsOver(w.Started)
+	unsure := s.Dirty || r.Full || s.Published == nil || w.Found != nil || s.Merged.IsDue(w.Started)
 	// The details change with every commit, so only a new cause or outcome earns a new note.
 	same := s.Refused != nil && s.Refused.Refusal.Cause == v.Refusal.Cause && p.inForce(w.Imposed)
 	table, note := p.Run.Table.NoteRefusal(current, p.note(w), same)

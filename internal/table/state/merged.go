@@ -8,7 +8,7 @@ import (
 
 // Merged is what a state keeps of the merged copies of an entry that lists any, or may soon.
 type Merged struct {
-	// Notices says until when each merge may store copies. The first full run after the last has met them all.
+	// Notices says until when each merge may store copies. The first full run after that has met them all.
 	Notices map[string]time.Time `json:"notices,omitempty"`
 	// Filters has the partitions that were written to last, in that order. Losing any costs only requests.
 	Filters []Filters `json:"filters,omitempty"`
@@ -26,6 +26,21 @@ type Filters struct {
 // IsOpen reports whether there may be merged copies that no run has met. M may be nil.
 func (m *Merged) IsOpen() bool { return m != nil && len(m.Notices) > 0 }
 
+// IsDue reports whether some merge had ended by a time, and a full run has yet to follow.
+func (m *Merged) IsDue(at time.Time) bool {
+	return m.IsOpen() && len(m.MetAt(at).Notices) < len(m.Notices)
+}
+
+// MetAt returns m, which may be nil, as it is after a full run that started at a time.
+func (m *Merged) MetAt(at time.Time) *Merged {
+	if !m.IsOpen() {
+		return m
+	}
+	next := &Merged{Notices: maps.Clone(m.Notices), Filters: m.Filters}
+	maps.DeleteFunc(next.Notices, func(_ string, until time.Time) bool { return until.Before(at) })
+	return next
+}
+
 // IsOver reports whether every merge had ended by a time, and a full run has yet to follow.
 func (m *Merged) IsOver(at time.Time) bool { return m.IsOpen() && !m.Covers(at) }
 
@@ -42,8 +57,6 @@ func (m *Merged) WithNotice(merge string, until time.Time) *Merged {
 		next.Filters = m.Filters
 		maps.Copy(next.Notices, m.Notices)
 	}
-	// One notice is enough to stand for all that have run out.
-	maps.DeleteFunc(next.Notices, func(_ string, until time.Time) bool { return time.Now().After(until) })
 	next.Notices[merge] = until.UTC()
 	return next
 }
