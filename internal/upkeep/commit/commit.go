@@ -74,7 +74,8 @@ func Write(ctx context.Context, t *upkeep.Table, c *Change, o Options) (int64, e
 		}
 	}
 	w := &writer{Table: t, store: store, change: c, options: o, timed: timed, rowIDs: ids, newest: t.State.Mark}
-	for try := 0; try < maxAttempts+min(w.ownCommits, share.MaxCount); try++ {
+	tries := 0
+	for ; tries < maxAttempts+min(w.ownCommits, share.MaxCount); tries++ {
 		won, err := w.attempt(ctx)
 		if err != nil {
 			return 0, err
@@ -83,7 +84,7 @@ func Write(ctx context.Context, t *upkeep.Table, c *Change, o Options) (int64, e
 			return w.newest.Version + 1, nil
 		}
 	}
-	return 0, conflict("others took the next version %d times", maxAttempts)
+	return 0, conflict("others took the next version %d times", tries)
 }
 
 func conflict(format string, args ...any) error {

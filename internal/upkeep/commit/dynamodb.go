@@ -115,13 +115,18 @@ func (s *dynamoStore) write(ctx context.Context, version int64, body []byte) (wo
 		return false, err
 	case err != nil:
 		// Left there, it would look like a commit that waits, and keep a vacuum from running.
-		ctx, cancel := outlast(ctx)
-		defer cancel()
-		return false, errors.Join(err, s.Store.Delete(ctx, []storage.Info{{URL: temporary}}))
+		return false, errors.Join(err, s.discard(ctx, temporary))
 	case !won:
+		_ = s.discard(ctx, temporary) // It only takes room, but shares that race would each leave many.
 		return false, s.awaitTheirs(ctx, version)
 	}
 	return true, s.deliver(ctx, ours, body)
+}
+
+func (s *dynamoStore) discard(ctx context.Context, temporary string) error {
+	ctx, cancel := outlast(ctx)
+	defer cancel()
+	return s.Store.Delete(ctx, []storage.Info{{URL: temporary}})
 }
 
 func (s *dynamoStore) claim(ctx context.Context, ours logtable.Item) (won bool, _ error) {
