@@ -691,7 +691,6 @@ func TestAMergeCanBeSpread(t *testing.T) {
 				t.Fatalf("a share gave %+v, %v", r, err)
 			}
 		}
-		o.Continues = true
 		_, err = m.Optimize(t.Context(), streamRoot, o)
 		s.must(errors.Join(err, s.checkRows()))
 		s.lists("a", 1, 0)

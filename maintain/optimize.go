@@ -41,8 +41,6 @@ type OptimizeOptions struct {
 
 	// Spread lets Optimize leave its work to calls of OptimizeShare, and return a *plan.Underway.
 	Spread plan.Spread
-	// Continues says that an earlier call was unfinished, and may have spread its work.
-	Continues bool
 }
 
 // SkippedFile is a data file that was left as it is.

@@ -21,10 +21,13 @@ import (
 const boardFormat = 1
 
 // OptimizeShare does one share of the work that Optimize has spread, or as much of it as there is time for, in a
-// commit of its own. The result is nil if no share was free. Wanted says that one is free now, for another call.
+// commit of its own. The result is nil if no share was free, and in a dry run. Wanted says that one is free now.
 func (m *Maintainer) OptimizeShare(
 	ctx context.Context, table string, o OptimizeOptions,
 ) (result *OptimizeResult, wanted bool, err error) {
+	if o.DryRun {
+		return nil, false, nil
+	}
 	wanted, err = forTable(table, func(root string) (bool, error) {
 		var began atomic.Pointer[time.Time]
 		read := func(ctx context.Context) (*share.Board, func(context.Context, *share.Board) error, error) {
@@ -59,13 +62,11 @@ type division struct {
 
 func (d division) isShare() bool { return d.share.Count > 0 }
 
-// optimizeOrSpread leaves its work to others if that is too much.
+// optimizeOrSpread waits for any workers, whoever called them, and leaves its work to others if that is too much.
 func (m *Maintainer) optimizeOrSpread(ctx context.Context, root string, o OptimizeOptions) (*OptimizeResult, error) {
 	d := division{board: &storedBoard{store: m.Store, root: root}, limits: o.Spread}
-	if o.Continues {
-		if err := d.board.await(ctx); err != nil {
-			return nil, err
-		}
+	if err := d.board.await(ctx); err != nil {
+		return nil, err
 	}
 	return m.optimizeUntilCommitted(ctx, root, o, d)
 }

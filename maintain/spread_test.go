@@ -35,8 +35,8 @@ func TestSimulationOfASpreadOptimize(t *testing.T) {
 			var workers stdsync.WaitGroup
 			for range 2 {
 				s.writeMany(24)
-				for o, round := spreadOut, 0; ; o.Continues, round = true, round+1 {
-					_, err := (&maintain.Maintainer{Store: s.store}).Optimize(t.Context(), simulated, o)
+				for round := 0; ; round++ {
+					_, err := (&maintain.Maintainer{Store: s.store}).Optimize(t.Context(), simulated, spreadOut)
 					underway, isSpread := errors.AsType[*plan.Underway](err)
 					if !isSpread || round > 100 {
 						s.must(err)
@@ -101,7 +101,7 @@ func (s *simulation) newWorker(commits *atomic.Int64) func() {
 	}
 }
 
-func TestAnOptimizeThatFitsCostsWhatItDoesWithoutWorkers(t *testing.T) {
+func TestAnOptimizeThatFitsPaysForWorkersWithOneLookAtTheBoard(t *testing.T) {
 	var counts []int64
 	for _, workers := range []int{0, 4} {
 		s, o := newSimulation(t, 1), spreadOut
@@ -116,7 +116,7 @@ func TestAnOptimizeThatFitsCostsWhatItDoesWithoutWorkers(t *testing.T) {
 		s.must(err)
 		counts = append(counts, requests.Load())
 	}
-	if counts[0] != counts[1] {
+	if counts[0]+1 != counts[1] {
 		t.Errorf("the requests were %v", counts)
 	}
 }
@@ -157,7 +157,6 @@ func TestBoardsOfOtherReleasesAndDamagedOnes(t *testing.T) {
 		s.must(err)
 		m := &maintain.Maintainer{Store: s.store}
 		r, _, shareErr := m.OptimizeShare(t.Context(), simulated, o)
-		o.Continues = true
 		_, err = m.Optimize(t.Context(), simulated, o)
 		for _, err := range []error{shareErr, err} {
 			if _, refused := errors.AsType[*sync.Refusal](err); refused != isRefused || !refused && err != nil || r != nil {
@@ -165,4 +164,43 @@ func TestBoardsOfOtherReleasesAndDamagedOnes(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestADryRunTakesNoShare(t *testing.T) {
+	s, o := newSimulation(t, 1), spreadOut
+	s.writeMany(24)
+	m := &maintain.Maintainer{Store: s.store}
+	if _, err := m.Optimize(t.Context(), simulated, o); !errors.Is(err, sync.ErrUnfinished) {
+		t.Fatal(err)
+	}
+	m.Store = hookstore.Store{Store: s.store, Hook: func(r hookstore.Request, send func() error) error {
+		if r.Writes() {
+			t.Errorf("it wrote %s", r.URL)
+		}
+		return send()
+	}}
+	o.DryRun = true
+	if r, wanted, err := m.OptimizeShare(t.Context(), simulated, o); r != nil || wanted || err != nil {
+		t.Errorf("got %+v, %t, %v", r, wanted, err)
+	}
+}
+
+// The task that spread the work is lost. Another must not do the shares' work beside them, nor leave the board.
+func TestAnyOptimizeWaitsForABoardAndThenRemovesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, o := newSimulation(t, 1), spreadOut
+		s.writeMany(24)
+		m := &maintain.Maintainer{Store: s.store}
+		for _, above := range []int64{1, 1 << 30} {
+			o.Spread.Above = above
+			if r, err := m.Optimize(t.Context(), simulated, o); r != nil || !errors.Is(err, sync.ErrUnfinished) {
+				t.Fatalf("got %+v: %v", r, err)
+			}
+		}
+		time.Sleep(share.Term)
+		_, err := m.Optimize(t.Context(), simulated, o)
+		if _, left := s.store.Entry(boardURL); left || err != nil {
+			t.Errorf("the board is left: %t, %v", left, err)
+		}
+	})
 }

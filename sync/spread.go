@@ -17,6 +17,7 @@ import (
 // A run with too many copies to make leaves its lease to workers, who hold it together. So no run aborts their
 // uploads, and none of them writes once another run has the entry. The state stays dirty, so the run
 // that follows lists their copies, makes those that are missing, and retires those that are no longer needed.
+// A cursor keeps that run at their version, or a table with steady deletes would never be published.
 
 // CopyShare makes one share of the copies that a Sync with these options has spread, or as many as there is time
 // for. It publishes nothing, and its plan is nil if no share was free. Wanted says that one is free now.
@@ -24,11 +25,15 @@ func (s *Syncer) CopyShare(ctx context.Context, table string, o Options) (made *
 	wanted, err = forTable(table, o, func(root string, o Options) (bool, error) {
 		c := s.newCall(ctx, root, o)
 		seen, err := c.openState(ctx)
-		if errors.Is(err, errUnpublished) || err == nil && !seen.Board().HasFree() {
+		switch {
+		case errors.Is(err, errUnpublished):
 			return false, nil
-		}
-		if err != nil {
+		case err != nil:
 			return false, err
+		case !seen.Board().HasFree():
+			return false, nil
+		case c.options.policy() != seen.Policy: // The board runs out, and a sync starts over under the new options.
+			return false, nil
 		}
 		return share.Work(ctx, c.boardOf(seen), func(ctx context.Context, claim *share.Claim) (more bool, err error) {
 			made, more, err = c.copyShare(ctx, seen, claim)
@@ -48,6 +53,9 @@ func (c *call) boardOf(of *state.Stored) share.Reader {
 			next := seen.State
 			if board.Faults > seen.Spread.Faults {
 				next.ExpectLateRequests()
+			}
+			if next.Cursor != nil {
+				next.Cursor = state.NewCursor(next.Cursor.Mark) // Or it would run out before the workers are done.
 			}
 			err := lease.New(c.store, seen).Spread(ctx, next, board)
 			if errors.Is(err, lease.ErrRaced) {
@@ -100,6 +108,9 @@ func ranOutOfTime(ctx context.Context, err error) bool {
 func (r *run) makeCopies(ctx context.Context, work *planner.Work) error {
 	all := work.Copies.Missing()
 	count, err := share.Ahead(ctx, r.spread, all), ErrUnfinished
+	if work.Judging != nil {
+		count = max(count, work.Judging.Shares)
+	}
 	if count < 2 || r.workersHadTurn {
 		if err = work.Copies.Create(ctx); !ranOutOfTime(ctx, err) {
 			return err
@@ -108,7 +119,8 @@ func (r *run) makeCopies(ctx context.Context, work *planner.Work) error {
 		count = share.Behind(r.spread, all.Bytes-left.Bytes, left)
 	}
 	if count > 1 {
-		r.board = share.NewBoard(work.Update.Head.Version, count)
+		head := work.Update.Head
+		r.board, r.cursor = share.NewBoard(head.Version, count), state.NewCursor(head.Mark)
 	}
 	return err
 }

@@ -1,12 +1,14 @@
 package sync_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	stdsync "sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -51,6 +53,8 @@ func withCrew(t *testing.T, test func(*crew)) {
 }
 
 func isCopy(r hookstore.Request) bool { return r.Verb == "put" && strings.Contains(r.URL, "/copies/") }
+
+func isOfData(r hookstore.Request) bool { return strings.HasPrefix(r.URL, root+"/f") }
 
 func (c *crew) syncer() *sync.Syncer {
 	return &sync.Syncer{Store: hookstore.Store{Store: c.store, Hook: func(r hookstore.Request, send func() error) error {
@@ -131,6 +135,9 @@ func TestWorkersMakeEachCopyOnceAndOneRunPublishes(t *testing.T) {
 				c.spreads(0)
 				if c.copiesMade() > 0 {
 					c.Errorf("the run that spread made %d copies", c.copiesMade())
+				}
+				if c.options.Format != ddl.Iceberg && slices.ContainsFunc(c.requests, isOfData) {
+					c.Error("the run that spread read footers which the workers read")
 				}
 				if counts, err := c.work(); err != nil || !slices.Equal(counts, []int{12, 12, 12, 12}) {
 					c.Fatalf("the shares had %v copies: %v", counts, err)
@@ -249,6 +256,86 @@ func TestAWorkerThatWasCutOffLeavesNoCopyOfAnUnpublishedTable(t *testing.T) {
 		}
 		for left := range c.store.List(c.Context(), storage.Query{Prefix: root + "/_deltasync/"}) {
 			c.Errorf("%s is left", left.URL)
+		}
+	})
+}
+
+// Each round of workers takes hours, and by its end every file has another vector.
+func TestTheVersionOfTheWorkersIsPublishedWhateverHasComeSince(t *testing.T) {
+	withCrew(t, func(c *crew) {
+		c.copying = func() { time.Sleep(30 * time.Minute) }
+		c.spreads(4)
+		for round := range int64(3) {
+			spread := c.Version()
+			for _, f := range c.Live(spread) {
+				c.Commit(deltatest.Remove(f), deltatest.Add(deleteRows(c.Table, f, 2+round)))
+			}
+			for wanted := true; wanted; {
+				var err error
+				if _, wanted, err = c.syncer().CopyShare(c.Context(), root, c.options); err != nil {
+					c.Fatal(err)
+				}
+			}
+			c.spreads(4)
+			rows, err := c.syncer().Status(c.Context(), root, c.options.Target)
+			if err != nil || rows[0].PublishedVersion != spread {
+				c.Fatalf("after the workers of version %d: %+v, %v", spread, rows, err)
+			}
+		}
+	})
+}
+
+func TestWorkersStopOnceTheOptionsChange(t *testing.T) {
+	withCrew(t, func(c *crew) {
+		c.spreads(4)
+		c.options.StopMaterializing = true
+		if counts, err := c.work(); counts != nil || err != nil {
+			c.Errorf("they made %v copies: %v", counts, err)
+		}
+		time.Sleep(share.Term)
+		if _, refused := errors.AsType[*sync.Refusal](c.sync()); !refused || c.copiesMade() > 0 {
+			c.Errorf("%d copies were made; refused: %t", c.copiesMade(), refused)
+		}
+	})
+}
+
+// A worker records nothing, so the run that follows would take any copy for that of a judged file.
+func TestAWorkerCopiesNoFileWhoseFooterItHadNoTimeFor(t *testing.T) {
+	withCrew(t, func(c *crew) {
+		const files = 700
+		var adds []deltatest.Action
+		for i := filesToCopy; i < files; i++ {
+			adds = append(adds, deltatest.Add(deleteRows(c.Table, written(c.Table, deltatest.File{Path: fmt.Sprint("f", i)}), 1)))
+		}
+		c.Commit(adds...)
+		c.options.Spread.Workers = 2
+		c.spreads(2)
+		late := time.Now().Add(160 * time.Second)
+		var footers atomic.Int64
+		slow := &sync.Syncer{Store: hookstore.Store{Store: c.store, Hook: func(r hookstore.Request, send func() error) error {
+			if isOfData(r) && time.Now().Before(late) {
+				footers.Add(1)
+				time.Sleep(time.Until(late))
+			}
+			return send()
+		}}}
+		made, wanted, err := slow.CopyShare(c.invocation(), root, c.options)
+		if err != nil || !wanted || len(made.Copies) != int(footers.Load()) || len(made.Copies) >= files/2 {
+			c.Errorf("it read %d footers, and made %d copies: %v", footers.Load(), len(made.Copies), err)
+		}
+	})
+}
+
+func TestARunWhoseCursorIsVoidStillGoesOnToTheNewestVersion(t *testing.T) {
+	withCrew(t, func(c *crew) {
+		c.spreads(4)
+		if _, err := c.work(); err != nil {
+			c.Fatal(err)
+		}
+		c.Put(stateURL, bytes.Replace(c.Get(stateURL), []byte(`"through"`), []byte(`"merged": "7", "through"`), 1))
+		c.Commit(deltatest.Remove(c.Live(c.Version())[0]))
+		if p, err := c.syncer().Sync(c.invocation(), root, c.options); err != nil || p.Version != c.Version() {
+			c.Errorf("got %+v: %v", p, err)
 		}
 	})
 }

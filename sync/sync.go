@@ -118,6 +118,9 @@ func (c *call) sync(ctx context.Context) (*plan.Plan, error) {
 	}
 	c.workersHadTurn = c.workersHadTurn || seen.Spread != nil
 	r.spread, r.workersHadTurn = c.options.Spread, c.workersHadTurn
+	if r.planner.Judge != nil && !r.workersHadTurn {
+		r.planner.Judge.Spread = r.spread
+	}
 
 	if err := c.makeRoom(ctx, seen); err != nil {
 		return nil, err
@@ -146,7 +149,8 @@ func (c *call) planAndCarryOut(ctx context.Context, r *run, working state.State)
 		}
 		return work.Plan, err
 	}
-	c.leaseFirst, c.lostLease, c.resumed = false, false, work.Resumed != nil
+	c.leaseFirst, c.lostLease, c.workersHadTurn = false, false, false
+	c.resumed = work.Resumed != nil
 	c.recounts = c.recounts || r.callsForRecount(work)
 	c.recorded = &state.Stored{State: r.state, Entry: r.job.Entry}
 	if work.Judging != nil && work.Judging.Behind {

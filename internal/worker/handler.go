@@ -213,7 +213,9 @@ func (in *invocation) runTasks(ctx context.Context, message event.Message) undon
 		if errs[i] != nil && in.report.stopped() {
 			errs[i] = fmt.Errorf("%s: %w", task.URL, sync.ErrUnfinished)
 		}
-		undone.add(task, errs[i])
+		if !isLeftToSpreader(message, task, errs[i]) {
+			undone.add(task, errs[i])
+		}
 	}
 	return undone
 }

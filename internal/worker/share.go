@@ -83,13 +83,22 @@ func (in *invocation) callWorkers(queueARN string, call event.Task, cause error)
 	}
 }
 
-// pauseFor returns how long to wait for workers, if that is what an error says. It adds a twentieth to their time.
+// pauseFor returns how long to wait for workers, if that is what an error says. It adds at most a fiftieth.
 func pauseFor(cause error) (_ time.Duration, isSpread bool) {
 	underway, ok := errors.AsType[*plan.Underway](cause)
 	if !ok {
 		return 0, false
 	}
-	return min(max(time.Since(underway.Began)/20, time.Second), time.Minute), true
+	return min(max(time.Since(underway.Began)/50, time.Second), time.Minute), true
+}
+
+// isLeftToSpreader reports whether a commit's event can end, because it has found workers at the table's copies.
+// The task that called them ends with the newest version, and is no first delivery when it comes back.
+// If each event waited too, hours of them would crowd the queue.
+func isLeftToSpreader(message event.Message, task event.Task, err error) bool {
+	underway, isSpread := errors.AsType[*plan.Underway](err)
+	isNewEvent := task.Version != nil && task.Alternative == "" && message.Receives == 1 && task.Since.IsZero()
+	return isSpread && underway.Wanted == 0 && isNewEvent
 }
 
 // copyShare makes a share of a table's copies.
@@ -105,6 +114,11 @@ func (in *invocation) copyShare(ctx context.Context, queueARN string, task event
 	}
 	if err != nil {
 		in.report.failure("bad configuration", err, slog.String("location", task.URL))
+		return err
+	}
+	turn := in.tables.pool.Turn() // It holds a snapshot, and serve takes many messages at once.
+	defer turn.End()
+	if err := turn.Take(in.syncCtx); err != nil {
 		return err
 	}
 	started := time.Now()
@@ -149,6 +163,10 @@ func (d upkeepDuty) optimizeShare(ctx context.Context, in *invocation, queueARN 
 	}
 	if !slices.Contains(keeper.Table.Upkeep.Steps, config.Optimize) {
 		in.report.log.Info("skipped", "location", task.URL, "reason", "no rule asks for this upkeep")
+		return nil
+	}
+	if !task.Began.IsZero() && time.Since(task.Began) > lake.MaxStepAge {
+		in.report.log.Info("skipped", "location", task.URL, "reason", "the step has had its time")
 		return nil
 	}
 	started := time.Now()

@@ -40,7 +40,9 @@ func (d upkeepDuty) run(ctx context.Context, in *invocation, queueARN string, ta
 		return d.optimizeShare(ctx, in, queueARN, task)
 	}
 	next, err := d.runPiece(in, task)
-	in.callWorkers(queueARN, event.Task{Kind: event.OptimizeShare, URL: task.URL}, err)
+	if next != nil {
+		in.callWorkers(queueARN, event.Task{Kind: event.OptimizeShare, URL: task.URL, Began: next.Began}, err)
+	}
 	pause, isSpread := pauseFor(err)
 	if isSpread && !task.Began.IsZero() {
 		return err // The same message comes back, and also from a FIFO queue only after the pause.
@@ -70,8 +72,7 @@ func (d upkeepDuty) runPiece(in *invocation, task event.Task) (*event.Task, erro
 		in.report.log.Info("skipped", "location", task.URL, "reason", "no rule asks for this upkeep")
 		return nil, nil
 	}
-	optimize := &keeper.Table.Upkeep.Optimize
-	optimize.Spread, optimize.Continues = in.spreadOfUpkeep(), !task.Began.IsZero()
+	keeper.Table.Upkeep.Optimize.Spread = in.spreadOfUpkeep()
 	task.Step, task.Began = stage.Step, stage.Began
 
 	started := time.Now()

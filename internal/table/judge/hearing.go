@@ -22,6 +22,8 @@ type hearing struct {
 	earlier record
 	trusted bool
 	footers *footers
+	// maySpread is not for commits, whose unfinished judging would take a full run.
+	maySpread bool
 
 	found *Findings
 	// open counts the files whose footers are to be read, and waiting those among them that need not hold up the run.
@@ -72,7 +74,7 @@ func (h *hearing) look(partition string, f deltalog.File) file {
 
 // needsFooter reports whether a file's footer has to be read. The name of a new copy depends on its source's.
 func (f *file) needsFooter(trusted bool) bool {
-	return f.logged && !f.hadCopy || f.standing != judged && !trusted
+	return f.awaitsCopy() || f.standing != judged && !trusted
 }
 
 // canWait reports whether a file can be listed as it is now until a later run reads its footer.
@@ -83,6 +85,9 @@ func (h *hearing) run(ctx context.Context, partitions []partition) (*Findings, e
 	open, err := h.survey(ctx, partitions)
 	if err != nil {
 		return nil, err
+	}
+	if h.maySpread {
+		h.leaveToWorkers(ctx)
 	}
 	next, err := h.readInOrder(ctx, h.Pace.FirstHalf(), h.openFiles(open, state.Position{}))
 	if isLate(err) && h.waiting > 0 {
@@ -108,6 +113,7 @@ func (h *hearing) survey(ctx context.Context, partitions []partition) (open []pa
 		for _, logged := range files {
 			f := h.look(partitions[i].name, logged)
 			if f.logged || f.hadCopy {
+				f.Missing = f.awaitsCopy() // Until its footer is read.
 				r.misread = append(r.misread, f.Misread)
 			}
 			if f.needsFooter(h.trusted) {
@@ -153,7 +159,8 @@ func (h *hearing) openFiles(partitions []partition, from state.Position) iter.Se
 			files := p.files()
 			for _, i := range byPath(files) {
 				f := h.look(p.name, files[i])
-				if f.needsFooter(h.trusted) && f.position().Compare(from) >= 0 && !yield(f) {
+				isOpen := f.needsFooter(h.trusted) && !h.isForWorkers(f.Misread)
+				if isOpen && f.position().Compare(from) >= 0 && !yield(f) {
 					return
 				}
 			}
@@ -278,7 +285,7 @@ func (h *hearing) note(m Misread) error {
 // conclude fills in the findings. Next is the first file that is left, if time ran out.
 func (h *hearing) conclude(next state.Position, unfinished bool) {
 	found := h.found
-	found.Unfinished = unfinished
+	found.Unfinished = unfinished || found.Shares > 0
 	noteUndeclared(&found.mark, h.version.Copier)
 	switch {
 	case h.trusted:

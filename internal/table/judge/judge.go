@@ -35,6 +35,8 @@ type Judge struct {
 	Afresh bool
 	// Share, if set, has Snapshot judge only the files of that share.
 	Share share.Share
+	// Spread lets Snapshot leave files to workers.
+	Spread plan.Spread
 }
 
 // Version is a version of the table, with the rules for its files.
@@ -53,7 +55,7 @@ type Misread struct {
 	Partition string
 	File      deltalog.File
 	How       *plain.Misread
-	// Missing says that storage lacks the file, so that no copy can be made.
+	// Missing says that no copy can be made, since the run has not seen the file's footer. Storage may lack it.
 	Missing bool
 
 	// logged says that the log alone shows the fault, and hadCopy that the run found a copy.
@@ -70,8 +72,10 @@ type Findings struct {
 	Misread  []Misread
 	Counts   plan.Footers
 	Warnings []string
-	// Unfinished says that time ran out before a file that may not be listed unjudged.
+	// Unfinished says that a file is left which may not be listed unjudged.
 	Unfinished bool
+	// Shares, unless it is zero, is how many workers are to judge and copy the files that the log faults.
+	Shares int
 	// Behind says that time ran out, with only files left that are being served already.
 	Behind bool
 
@@ -108,7 +112,9 @@ func (j *Judge) Snapshot(
 	if err != nil {
 		return nil, err
 	}
-	return j.newHearing(v, hasCopy, earlier).run(ctx, partitions)
+	h := j.newHearing(v, hasCopy, earlier)
+	h.maySpread = true
+	return h.run(ctx, partitions)
 }
 
 // Commits judges the files that commits add and leave live. With history it also judges those that they remove again.

@@ -8,6 +8,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/share"
 )
 
 // requestBytes is what a copy gets through in the time that its requests take.
@@ -15,6 +16,26 @@ const requestBytes = 384 << 10
 
 // Weight is the work of copying a file of some size.
 func Weight(size int64) int64 { return size + requestBytes }
+
+// awaitsCopy reports whether the log alone shows that a copy is to be made.
+func (m Misread) awaitsCopy() bool { return m.logged && !m.hadCopy }
+
+// leaveToWorkers spares the footers of the files that await a copy, if those are too many for the run.
+// Whoever makes a copy reads its footer anyway.
+func (h *hearing) leaveToWorkers(ctx context.Context) {
+	var load share.Load
+	for _, m := range h.misread {
+		if m.awaitsCopy() {
+			load.Bytes += Weight(m.File.Size)
+			load.Parts++
+		}
+	}
+	if count := share.Ahead(ctx, h.Spread, load); count > 1 {
+		h.found.Shares = count
+	}
+}
+
+func (h *hearing) isForWorkers(m Misread) bool { return h.found.Shares > 0 && m.awaitsCopy() }
 
 // card is a file that is to be dealt to a share.
 type card struct {

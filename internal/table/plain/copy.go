@@ -28,7 +28,11 @@ var copySlots, scanSlots = semaphore.NewWeighted(4), semaphore.NewWeighted(4)
 // It mends all that JudgeFooter would find. A value that the declared type cannot hold
 // is an *UnfitError, and the other errors are those of JudgeFooter.
 func (c *Copier) Copy(ctx context.Context, f deltalog.File, url string) error {
-	file, err := c.open(ctx, f, parquet.SmallFileBytes)
+	tailBytes := parquet.SmallFileBytes
+	if f.Size > parquet.SmallFileBytes {
+		tailBytes = c.tails.Size() // More than its footer would be fetched again with its rows.
+	}
+	file, err := c.open(ctx, f, tailBytes)
 	if err != nil {
 		return fileError(f, err)
 	}

@@ -83,7 +83,8 @@ func (p *Planner) compare(ctx context.Context, r Request, c *publish.Comparison,
 	}
 	c.Copies = set
 	if c.Cursor != nil && c.Cursor.Merged != set.ChoiceSum() {
-		c.Cursor = nil // The manifests that it vouches for list other merged copies.
+		// The manifests that it vouches for list other merged copies. Its version still need not be the newest.
+		c.Cursor = &state.Cursor{Mark: c.Cursor.Mark, Started: p.Run.Started, Saved: p.Run.Started}
 	}
 	if found.Unfinished {
 		w.Update = p.copiesOnly(*c)

@@ -150,7 +150,7 @@ func (c *Claim) update(ctx context.Context, change func(*Board) *Board) (*Board,
 		return next, err
 	}
 	pauses := &backoff.ExponentialBackOff{
-		InitialInterval: 20 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2, RandomizationFactor: 1,
+		InitialInterval: 20 * time.Millisecond, MaxInterval: time.Second, Multiplier: 1.3, RandomizationFactor: 1,
 	}
 	board, err := backoff.Retry(ctx, try, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(Term))
 	if err != nil {

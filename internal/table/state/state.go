@@ -150,6 +150,12 @@ type Cursor struct {
 	Merged uint64 `json:"merged,omitempty,string"`
 }
 
+// NewCursor returns a cursor that vouches for nothing, and only keeps runs at a version.
+func NewCursor(mark deltalog.Mark) *Cursor {
+	now := time.Now().UTC()
+	return &Cursor{Mark: mark, Started: now, Saved: now}
+}
+
 // At returns the cursor, which may be nil, if it is of the version with this mark.
 func (c *Cursor) At(mark deltalog.Mark) *Cursor {
 	if c == nil || !SameMark(c.Mark, mark) {
