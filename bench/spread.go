@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -11,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/deltasync/deltasync/deltalog"
+	"github.com/deltasync/deltasync/internal/table/pace"
 	"github.com/deltasync/deltasync/internal/testkit/deltatest"
 	"github.com/deltasync/deltasync/internal/testkit/vectortest"
 	"github.com/deltasync/deltasync/internal/worker/event"
@@ -43,24 +45,43 @@ type spreadWork struct {
 	result func(context.Context, lake) ([]string, error)
 }
 
+var spreadWorks = []spreadWork{
+	{"Copies", "bootstrap", event.Sync, 8, true, listedCopies},
+	{"Compaction", "upkeep", event.Upkeep, 10, false, compactedFiles},
+}
+
 func (b *bench) spread(ctx context.Context) error {
-	for _, w := range []spreadWork{
-		{"Copies", "bootstrap", event.Sync, 8, true, listedCopies},
-		{"Compaction", "upkeep", event.Upkeep, 10, false, compactedFiles},
-	} {
-		work := fmt.Sprintf("%s of one table, at %d MB/s a worker", w.name, spreadBandwidth/1_000_000)
-		var moved [2]int64
-		one := &side{name: "1 worker", run: func(ctx context.Context) (sample, error) {
-			return w.run(ctx, b, 1, 1, &moved[0])
-		}}
-		eight := &side{name: "8 workers", run: func(ctx context.Context) (sample, error) {
-			return w.run(ctx, b, 8, w.concurrency, &moved[1])
-		}}
-		if err := b.interleave(ctx, work, 1, one, eight); err != nil {
+	ones, moved := make([]side, len(spreadWorks)), make([]int64, len(spreadWorks))
+	// A lone worker only waits for its own link, so they can all run at once.
+	err := pace.Parallel(ctx, len(ones), len(ones), func(i int) error {
+		ones[i].name = "1 worker"
+		return spreadWorks[i].measure(ctx, b, &ones[i], 1, 1, &moved[i])
+	})
+	if err != nil {
+		return err
+	}
+	for i, w := range spreadWorks {
+		eight := &side{name: "8 workers"}
+		var movedByEight int64
+		if err := w.measure(ctx, b, eight, 8, w.concurrency, &movedByEight); err != nil {
 			return err
 		}
-		b.addRatio(work, one, eight)
-		b.addFigure(work+": bytes moved, 8 workers ÷ 1", ratio(moved[1], moved[0]))
+		work := fmt.Sprintf("%s of one table, at %d MB/s a worker", w.name, spreadBandwidth/1_000_000)
+		b.addSides(work, &ones[i], eight)
+		b.addRatio(work, &ones[i], eight)
+		b.addFigure(work+": bytes moved, 8 workers ÷ 1", ratio(movedByEight, moved[i]))
+	}
+	return nil
+}
+
+func (w spreadWork) measure(ctx context.Context, b *bench, into *side, workers, concurrency int, moved *int64) error {
+	for range cmp.Or(b.runs, 1) {
+		s, err := w.run(ctx, b, workers, concurrency, moved)
+		if err != nil {
+			return fmt.Errorf("%s, %s: %w", w.name, into.name, err)
+		}
+		log.Printf("  %s, %s: %s", w.name, into.name, duration(s.Wall))
+		into.samples = append(into.samples, s)
 	}
 	return nil
 }
