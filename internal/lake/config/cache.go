@@ -34,6 +34,10 @@ func (c *Cache) Read(ctx context.Context, open Opener, getenv func(string) strin
 		return c.config, nil
 	}
 	fresh, err := Read(ctx, open, nil, getenv)
+	if err == nil && c.config != nil && fresh.digest == digestOf(nil) && c.config.digest != fresh.digest {
+		// An editor or a shell empties a file before it writes it. That must not lift every exclusion.
+		err = errorAt(fresh.File(), "the file has become empty; if that is meant, put a comment in it")
+	}
 	c.readAt = now
 	switch {
 	case err == nil:

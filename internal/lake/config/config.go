@@ -93,6 +93,8 @@ func Read(ctx context.Context, open Opener, flags map[string]string, getenv func
 // Digest changes when the file does. It is empty if there is none.
 func (c *Config) Digest() string { return c.digest }
 
+func digestOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
 // File is the file as it was named, and empty if there is none.
 func (c *Config) File() string { return c.overrides[configKey].text }
 
@@ -116,7 +118,7 @@ func (c *Config) readFile(ctx context.Context, open Opener, file value) error {
 	if err != nil {
 		return fmt.Errorf("reading the configuration from %s: %w", file.text, err)
 	}
-	c.digest = fmt.Sprintf("%x", sha256.Sum256(data))
+	c.digest = digestOf(data)
 	p := parser{file: file.text}
 	if storage.IsLocal(url) {
 		p.folder = filepath.Dir(storage.Key(url))

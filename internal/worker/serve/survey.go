@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"github.com/deltasync/deltasync/internal/worker"
 	"github.com/deltasync/deltasync/internal/worker/event"
 )
+
+var errNoFolders = errors.New("no rule names a folder any more, so none is searched; add one, or give serve a FOLDER")
 
 // view is the lake as it was last surveyed. It is never changed.
 type view struct {
@@ -52,6 +55,9 @@ func (v *surveyor) pass(ctx context.Context, l *lake.Lake) {
 	now := time.Now()
 	if v.last == nil || v.last.Digest() != l.Rules.Digest() {
 		v.last, v.searchAt, v.sweepAt = l.Rules, now, now
+		if len(l.Folders) == 0 {
+			v.syncs.Failure(ctx, "bad configuration", errNoFolders)
+		}
 		if l.Rules.HasUpkeep() && v.Every.Upkeep == 0 {
 			v.Log.Warn("upkeep is off", "reason", "the rules ask for upkeep, which needs --upkeep-interval")
 		}
