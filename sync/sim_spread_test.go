@@ -84,7 +84,9 @@ func (s *spreadWorld) follow(name string, o sync.Options) {
 	dice := s.process(name).dice("calls")
 	o.Spread = plan.Spread{Workers: 3, Above: 1}
 	for round := 0; ; round++ {
-		_, err := s.run(context.Background(), &process{name: fmt.Sprint(name, ".", round)}, o)
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+		_, err := s.run(ctx, &process{name: fmt.Sprint(name, ".", round)}, o)
+		cancel()
 		underway, ok := errors.AsType[*plan.Underway](err)
 		if !ok {
 			return

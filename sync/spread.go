@@ -137,13 +137,14 @@ func (r *run) stop(ctx context.Context, next state.State, cause error) error {
 	return cause
 }
 
-// busy is the outcome while others hold the lease. A caller that can spread is told if those are workers.
+// busy is the outcome while others hold the lease. A caller that can spread is told if those are workers, even
+// if its own commit is served: it may be the one that called them, and nobody else publishes their copies.
 func (c *call) busy(ctx context.Context, r *run) (*plan.Plan, error) {
-	p, err := c.covered(ctx, r)
-	if board := r.seen.Board(); errors.Is(err, ErrBusy) && board != nil && c.options.Spread.Workers > 1 {
-		p = publish.NewPlan(r.job.Entry)
-		p.PreviousVersion, p.Version = r.state.PublishedVersion(), r.state.PublishedVersion()
-		return p, board.Awaited()
+	board := r.seen.Board()
+	if board == nil || c.options.Spread.Workers < 2 {
+		return c.covered(ctx, r)
 	}
-	return p, err
+	p := publish.NewPlan(r.job.Entry)
+	p.PreviousVersion, p.Version = r.state.PublishedVersion(), r.state.PublishedVersion()
+	return p, board.Awaited()
 }

@@ -264,6 +264,7 @@ func TestAWorkerThatWasCutOffLeavesNoCopyOfAnUnpublishedTable(t *testing.T) {
 func TestTheVersionOfTheWorkersIsPublishedWhateverHasComeSince(t *testing.T) {
 	withCrew(t, func(c *crew) {
 		c.copying = func() { time.Sleep(30 * time.Minute) }
+		c.options.Covering = new(c.Version())
 		c.spreads(4)
 		for round := range int64(3) {
 			spread := c.Version()
@@ -281,6 +282,7 @@ func TestTheVersionOfTheWorkersIsPublishedWhateverHasComeSince(t *testing.T) {
 			if err != nil || rows[0].PublishedVersion != spread {
 				c.Fatalf("after the workers of version %d: %+v, %v", spread, rows, err)
 			}
+			c.spreads(0) // Its own commit is served, but nobody else waits for the workers.
 		}
 	})
 }
