@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -224,4 +225,20 @@ func TestSharesEndWithTheirStep(t *testing.T) {
 	late := event.Task{Kind: event.OptimizeShare, URL: task.URL, Began: began.Add(-lake.MaxStepAge)}
 	expect(t, "failed", invoke(t, d.handler, []byte(late.Body())))
 	expect(t, "writes", d.Writes())
+}
+
+func TestAShareOfCopiesWaitsForMemoryAsAFullSyncDoes(t *testing.T) {
+	_, d, _ := spreadingStack(t)
+	room := NewRoom(maxTables)
+	for range maxFullTables {
+		if err := room.pool.Turn().Take(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	call := event.Task{Kind: event.CopyShare, URL: "s3://lake/t"}
+	if errs := d.handler.Work(ctx, room, event.Parse([]byte(call.Body()))); errs[0] == nil {
+		t.Error("it did not wait")
+	}
 }

@@ -156,3 +156,37 @@ func TestSharesLeaveNoSmallFileToMergeAgain(t *testing.T) {
 	}
 	tb.mustBeSettled(o)
 }
+
+// Before each try of one share, a writer deletes rows and another share commits.
+func TestSharesThatRaceADeleteKeepRowIDsAndTimesInOrder(t *testing.T) {
+	const count = 4
+	r, o := rand.New(rand.NewPCG(2, 0)), stopped
+	o.TargetSize = 8 << 10
+	tb := newTrackedTable(t, map[string]string{"delta.enableInCommitTimestamps": "true"})
+	tb.commit(`{"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["deletionVectors","columnMapping"],` +
+		`"writerFeatures":["deletionVectors","columnMapping","rowTracking","domainMetadata","inCommitTimestamp"]}}`)
+	for range 10 * count {
+		tb.insert(r)
+	}
+	racing, next, want := tb.open(), 1, tb.rows()
+	version := racing.State.Version
+	racing.Store = hookstore.Store{Store: tb.store, Hook: func(request hookstore.Request, send func() error) error {
+		if request.Verb == "put" && strings.HasSuffix(request.URL, ".json") && next < count {
+			tb.deleteRows(r)
+			want = tb.rows()
+			tb.optimize(inShare(o, next, count, version))
+			next++
+		}
+		return send()
+	}}
+	result, err := optimize.Run(t.Context(), racing, inShare(o, 0, count, version))
+	check(t, err)
+	if next != count || !maps.Equal(want, tb.rows()) {
+		t.Fatalf("after %d shares: %+v", next, result)
+	}
+	commits, err := racing.Log.ReadInfos(t.Context(), *result.Committed-1, *result.Committed)
+	check(t, err)
+	if before, last := commits[0].Info.InCommitTimestamp, commits[1].Info.InCommitTimestamp; before == 0 || last <= before {
+		t.Errorf("the last commits are %s and %s", commits[0].Info.JSON, commits[1].Info.JSON)
+	}
+}
