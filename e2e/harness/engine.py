@@ -1,5 +1,6 @@
 """Queries Trino, and puts rows from any engine into one comparable form."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -7,9 +8,13 @@ from decimal import Decimal
 from typing import Any
 
 import trino
+from trino.exceptions import TrinoQueryError
 from trino.types import NamedRowTuple
 
 Row = dict[str, Any]
+
+# A worker that is active may take this long to announce its catalogs, and only a query of a table shows that.
+CATALOG_SECONDS = 30
 
 
 class Trino:
@@ -18,6 +23,16 @@ class Trino:
 
     def query(self, sql: str, *, database: str | None = None, as_text: bool = False) -> list[Row]:
         """With as_text, values stay as they were sent: Python has no year 0, for one."""
+        deadline = time.monotonic() + CATALOG_SECONDS
+        while True:
+            try:
+                return self.query_once(sql, database, as_text=as_text)
+            except TrinoQueryError as error:
+                if error.error_name != "NO_NODES_AVAILABLE" or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.5)
+
+    def query_once(self, sql: str, database: str | None, *, as_text: bool) -> list[Row]:
         with trino.dbapi.connect(  # type: ignore[no-untyped-call]
             host="127.0.0.1",
             port=self.port,
