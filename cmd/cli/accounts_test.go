@@ -167,7 +167,9 @@ func TestEveryCommandTakesTheRole(t *testing.T) {
 	a.expectSigner("athena", eu)
 
 	a.DynamoDB.CreateTable("delta_log")
-	a.run(exitDone, "restore s3://eu/orders --version 4 --dynamodb-table delta_log --writers-stopped --catalog-region eu-west-1")
+	// The file that version 4 needs was removed when the fixture was written, which is past any retention.
+	a.run(exitDone, "restore s3://eu/orders --version 4 --force "+
+		"--dynamodb-table delta_log --writers-stopped --catalog-region eu-west-1")
 	a.expectSigner("dynamodb", eu)
 }
 
