@@ -45,6 +45,7 @@ func (s *shelf) put(data []byte) (shelved, error) {
 	if item.isCompressed {
 		scratch := scratches.Get().(*[]byte)
 		defer scratches.Put(scratch)
+		//nolint:staticcheck // Its successor is another module, and these bytes never outlive the process.
 		*scratch = s2.Encode(resize(*scratch, s2.MaxEncodedLen(len(data))), data)
 		data = *scratch
 	}
