@@ -307,6 +307,16 @@ func TestLimitOfACommit(t *testing.T) {
 	}
 }
 
+// readSlowly has each read of a file that the test put into partition 1 take eight seconds.
+func (tb *table) readSlowly() {
+	tb.store = hookstore.Store{Store: tb.store, Hook: func(r hookstore.Request, send func() error) error {
+		if r.Verb == "get" && strings.Contains(r.URL, "p=1/f") {
+			time.Sleep(8 * time.Second)
+		}
+		return send()
+	}}
+}
+
 func TestDeadlineCommitsWhatIsDone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tb := newIDTable(t)
@@ -316,12 +326,7 @@ func TestDeadlineCommitsWhatIsDone(t *testing.T) {
 			adds, ids = append(adds, deltatest.Add(tb.put("1", idFile(t, i)))), append(ids, i)
 		}
 		tb.Commit(adds...)
-		tb.store = hookstore.Store{Store: tb.store, Hook: func(r hookstore.Request, send func() error) error {
-			if r.Verb == "get" && strings.Contains(r.URL, "p=1/f") {
-				time.Sleep(8 * time.Second)
-			}
-			return send()
-		}}
+		tb.readSlowly()
 		runs := 0
 		for more := true; more && runs < 20; runs++ {
 			ctx, cancel := context.WithTimeout(t.Context(), 40*time.Second)

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/deltasync/deltasync/internal/testkit/deltatest"
-	"github.com/deltasync/deltasync/internal/testkit/hookstore"
 	"github.com/deltasync/deltasync/internal/upkeep/optimize"
 )
 
@@ -24,12 +22,7 @@ func TestASortWithADeadlineGoesOnInPieces(t *testing.T) {
 			adds, want = append(adds, deltatest.Add(tb.put("1", idFile(t, files-1-i)))), append(want, i)
 		}
 		tb.Commit(adds...)
-		tb.store = hookstore.Store{Store: tb.store, Hook: func(r hookstore.Request, send func() error) error {
-			if r.Verb == "get" && strings.Contains(r.URL, "p=1/f") {
-				time.Sleep(8 * time.Second)
-			}
-			return send()
-		}}
+		tb.readSlowly()
 		runs := 0
 		for more := true; more && runs < 40; runs++ {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
